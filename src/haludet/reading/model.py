@@ -1,0 +1,145 @@
+"""A frozen Hugging Face causal LM or encoder. Its weights load on first use."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+from transformers.models.auto import modeling_auto
+
+from haludet.errors import HaludetError, require
+from haludet.reading.deberta import speed_up_deberta
+from haludet.reading.hardware import choose_device, choose_dtype
+from haludet.reading.hub import explained, resolve_revision
+from haludet.reading.int8 import quantize
+from haludet.reading.layout import Layout
+from haludet.reading.settings import ReaderSpec, Runtime
+
+_LONGEST_DEFAULT_WINDOW = 2048
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Loading a body without its task head is intended, so transformers need not report it."""
+    logging: Any = transformers.logging
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    logging.set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        logging.set_tqdm_hook(None)
+
+
+def load_pretrained(loader: Any, name: str, revision: str | None = None, **options: Any) -> Any:
+    """`from_pretrained` that runs no remote code, reads no pickle and explains its failures."""
+    if loader.__name__.startswith("AutoModel"):
+        options["use_safetensors"] = True
+    if not Path(name).is_dir():
+        options["revision"] = revision
+    with explained(name), quiet_transformers():
+        return loader.from_pretrained(name, trust_remote_code=False, **options)
+
+
+class FrozenModel:
+    def __init__(self, spec: ReaderSpec, runtime: Runtime) -> None:
+        self.name = str(Path(spec.model).resolve()) if Path(spec.model).is_dir() else spec.model
+        self.runtime = runtime
+        revision = resolve_revision(self.name, spec.revision)
+        self.config = load_pretrained(transformers.AutoConfig, self.name, revision)
+        self.tokenizer = load_pretrained(transformers.AutoTokenizer, self.name, revision)
+        text = self.config.get_text_config()
+        kind = self.config.model_type
+        if self.config.is_encoder_decoder or not hasattr(text, "num_hidden_layers"):
+            raise HaludetError(
+                f"{self.name} is a {kind} model: use a causal language model or an encoder."
+            )
+        if not hasattr(self.tokenizer, "backend_tokenizer"):
+            raise HaludetError(
+                f"The tokenizer of {self.name} gives no character offsets: use a model with a "
+                "tokenizer.json."
+            )
+        self.depth: int = text.num_hidden_layers
+        self.vocabulary: int = text.vocab_size
+        self.causal = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and (
+            kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+            or getattr(text, "is_decoder", False)
+        )
+        self.pad_id: int = self.tokenizer.pad_token_id or 0
+
+        # RoBERTa's position table is two entries longer than the text it can take.
+        positions = getattr(text, "max_position_embeddings", None) or 10**9
+        limit = int(min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length))
+        window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
+        if window > limit:
+            raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
+        self.layout = Layout(self.tokenizer, self.causal, window)
+        local = (getattr(text, k, None) for k in ("sliding_window", "window_size", "attention_chunk_size"))
+        self.full_attention: int = min([limit, *(size for size in local if isinstance(size, int) and size > 0)])
+        """The longest sequence in which every token sees all that came before it."""
+
+        self.spec = ReaderSpec(
+            model=self.name, revision=revision, quantization=spec.quantization, window=window
+        )
+        self.device = choose_device(runtime.device)
+        self.dtype = choose_dtype(runtime.precision, self.device)
+        if spec.quantization == "int8":
+            self.device, self.dtype = torch.device("cpu"), torch.float32
+
+    @cached_property
+    def module(self) -> Any:
+        options: dict[str, Any] = {"dtype": self.dtype, "config": self.config}
+        if self.runtime.device_map is not None:
+            self._offloaded = tempfile.TemporaryDirectory()
+            options |= {"device_map": self.runtime.device_map, "offload_folder": self._offloaded.name}
+        elif self.device.type != "cpu" or self.spec.quantization in ("8bit", "4bit"):
+            options["device_map"] = {"": self.device}
+        if "device_map" in options:
+            require("accelerate", "large")
+        if self.spec.quantization in ("8bit", "4bit"):
+            require("bitsandbytes", "large")
+            options["quantization_config"] = transformers.BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+                load_in_8bit=self.spec.quantization == "8bit",
+                load_in_4bit=self.spec.quantization == "4bit",
+                bnb_4bit_quant_type="nf4",
+                bnb_4bit_compute_dtype=self.dtype,
+            )
+        loader = transformers.AutoModelForCausalLM if self.causal else transformers.AutoModel
+        model, report = load_pretrained(
+            loader, self.name, self.spec.revision, output_loading_info=True, **options
+        )
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise HaludetError(
+                f"{self.name} has no weights for {missing[0]}: use a complete checkpoint."
+            )
+        model.eval().requires_grad_(False)
+        self._tune(model)
+        return model
+
+    def _tune(self, model: Any) -> None:
+        if self.runtime.device_map is None:
+            speed_up_deberta(model, self.layout.window)
+        blocks = self._find_blocks(model)
+        if self.spec.quantization == "int8":
+            quantize(blocks)
+        if self.runtime.compile:
+            for block in blocks:
+                for name, part in block.named_children():
+                    if "mlp" in name or "norm" in name:
+                        part.compile(dynamic=True)
+
+    def _find_blocks(self, model: Any) -> nn.ModuleList:
+        # A multimodal model's vision tower may be as deep as its text model.
+        body = model.get_decoder() if self.config.get_text_config() is not self.config else model
+        lists = (part for part in body.modules() if isinstance(part, nn.ModuleList))
+        return next((blocks for blocks in lists if len(blocks) == self.depth), nn.ModuleList())
+
+    @cached_property
+    def blocks(self) -> nn.ModuleList:
+        return self._find_blocks(self.module)

@@ -1,0 +1,177 @@
+"""Records in, readings out: in order, a chunk at a time, and never dependent on neighbours."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from haludet.errors import HaludetError, RowError
+from haludet.reading.batching import Lane, packed_lanes, single_lanes, take_batch
+from haludet.reading.cache import ReadingCache
+from haludet.reading.forward import Pass, WindowValues
+from haludet.reading.hardware import is_out_of_memory
+from haludet.reading.layout import LAYOUT_VERSION, Laid, Window
+from haludet.reading.merging import Merger
+from haludet.reading.model import FrozenModel
+from haludet.reading.reading import Needs, Reading
+from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.records.record import Record
+
+STANDARD_DEPTHS = (1 / 3, 0.5, 0.6, 0.7, 5 / 6, 1.0)
+"""Cached readings hold these depths at least, so that recipes and baselines can share them."""
+
+_LANE_WIDTH = 256
+_LOGITS_PER_BATCH = 2**29
+
+
+class Reader:
+    def __init__(self, spec: ReaderSpec | str, runtime: Runtime | None = None) -> None:
+        runtime = runtime or Runtime()
+        self.frozen = FrozenModel(ReaderSpec(model=spec) if isinstance(spec, str) else spec, runtime)
+        self.spec = self.frozen.spec
+        on_gpu = self.frozen.device.type == "cuda"
+        self.token_budget = runtime.token_budget or min(
+            16_384 if on_gpu else 1_024,
+            _LOGITS_PER_BATCH // (self.frozen.vocabulary if self.frozen.causal else 1),
+        )
+        self.tokens_run = 0
+        """How many tokens, padding included, have gone through the model."""
+        self._lock = threading.RLock()
+
+    def layers_at(self, depths: Iterable[float]) -> tuple[int, ...]:
+        return tuple(sorted({max(1, math.floor(d * self.frozen.depth + 0.5)) for d in depths}))
+
+    def read(
+        self, records: Iterable[Record], needs: Needs | None = None, cache: ReadingCache | None = None
+    ) -> Iterator[Reading | RowError]:
+        """One result for each record. A row that can't be read gives its error in its place."""
+        needs = needs or Needs(self.layers_at(STANDARD_DEPTHS))
+        for layer in needs.layers:
+            if not 1 <= layer <= self.frozen.depth:
+                raise HaludetError(
+                    f"{self.spec.model} has layers 1 to {self.frozen.depth}, so not layer {layer}."
+                )
+        for chunk in self._chunks(records):
+            yield from self._cached(chunk, needs, cache) if cache else self._read(chunk, needs)
+
+    def _chunks(self, records: Iterable[Record]) -> Iterator[list[Record]]:
+        """Enough rows to sort and pack well, and few enough that their states stay small."""
+        chunk: list[Record] = []
+        characters = 0
+        for record in records:
+            chunk.append(record)
+            characters += len(record.answer) + 40 + sum(map(len, record.context)) // 50
+            if characters > 16 * max(self.token_budget, 1_024):
+                yield chunk
+                chunk, characters = [], 0
+        if chunk:
+            yield chunk
+
+    def _cached(
+        self, records: list[Record], needs: Needs, cache: ReadingCache
+    ) -> Iterator[Reading | RowError]:
+        everything = Needs(tuple(sorted({*needs.layers, *self.layers_at(STANDARD_DEPTHS)})))
+        scope = f"{self.spec!r} {self.frozen.dtype} {LAYOUT_VERSION} {everything.layers} "
+        by_key = {scope + record.fingerprint: record for record in records}
+        found: dict[str, Reading | RowError | None] = {key: cache.get(key) for key in by_key}
+        missing = [key for key, reading in found.items() if reading is None]
+        fresh = self._read([by_key[key] for key in missing], everything)
+        for key, result in zip(missing, fresh, strict=True):
+            found[key] = cache.put(key, result) if isinstance(result, Reading) else result
+        for record in records:
+            known = found[scope + record.fingerprint]
+            assert known is not None
+            yield known.keeping(needs.layers) if isinstance(known, Reading) else known
+
+    def _read(self, records: list[Record], needs: Needs) -> list[Reading | RowError]:
+        rows = self.frozen.layout.lay(records)
+        mergers = [Merger(row, needs.layers) if isinstance(row, Laid) else row for row in rows]
+        windows, owners = [], []
+        for row, merger in zip(rows, mergers, strict=True):
+            if isinstance(row, Laid) and isinstance(merger, Merger):
+                windows += row.windows
+                owners += [(merger, number) for number in range(len(row.windows))]
+        if windows:
+            with self._lock:
+                for member, values in self._run(self._lanes(windows), windows, needs):
+                    merger, number = owners[member]
+                    merger.add(number, values)
+        return [merger.reading() if isinstance(merger, Merger) else merger for merger in mergers]
+
+    def _lanes(self, windows: list[Window]) -> list[Lane]:
+        if len(windows) == 1 or not self._packs:
+            return single_lanes(windows)
+        return packed_lanes(windows, min(_LANE_WIDTH, self.token_budget), self.frozen.full_attention)
+
+    def _run(
+        self, lanes: list[Lane], windows: Sequence[Window], needs: Needs
+    ) -> Iterator[tuple[int, WindowValues]]:
+        # Our packing mask would override a sliding window, so longer lanes go in batches apart.
+        for long in (True, False):
+            waiting = [lane for lane in lanes if (len(lane.ids) > self.frozen.full_attention) == long]
+            waiting.sort(key=lambda lane: -len(lane.ids))
+            running: deque[Pass] = deque()
+            while waiting or running:
+                # The next batch starts before the last one is collected, to keep a GPU busy.
+                if waiting and len(running) < 2:
+                    running.extend(self._start(waiting, windows, needs))
+                else:
+                    finished = running.popleft()
+                    yield from zip(finished.members, finished.results(), strict=True)
+
+    def _start(self, waiting: list[Lane], windows: Sequence[Window], needs: Needs) -> list[Pass]:
+        """Start the next batch and take it off `waiting`; or, out of memory, ask for less."""
+        batch = take_batch(waiting, self.token_budget)
+        tokens = len(batch) * len(batch[0].ids)
+        try:
+            started = Pass(self.frozen, batch, windows, needs)
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(batch) == 1:
+                if len(batch[0].members) == 1:
+                    raise HaludetError(
+                        f"{self.spec.model} ran out of memory on one row of {tokens} tokens: use "
+                        "a smaller reader, quantization or a device map."
+                    ) from error
+                waiting[:1] = [Lane.of([member], windows) for member in batch[0].members]
+                waiting.sort(key=lambda lane: -len(lane.ids))
+            self.token_budget = max(1, tokens // 2)
+            return []
+        del waiting[: len(batch)]
+        self.tokens_run += tokens
+        return [started]
+
+    @cached_property
+    def _packs(self) -> bool:
+        """Whether this model keeps packed rows apart. Recurrent layers and ALiBi do not."""
+        if not self.frozen.causal:
+            return False
+        pairs = (("Who?", "An old red fox"), ("Who?", "Nobody"), ("Who?", "An owl sat there"))
+        rows = self.frozen.layout.lay([Record(question=q, answer=a) for q, a in pairs])
+        windows = [row.windows[0] for row in rows if isinstance(row, Laid)]
+        needs = Needs((self.frozen.depth,), trajectory=False, predictions=False)
+        lane = Lane.of(range(len(windows)), windows)
+        target = lane.members[-1]
+        # The same lane with the other branches scrambled: the shapes match, so any change is a leak.
+        own = set(lane.paths[-1].tolist())
+        ids = [id_ if slot in own else lane.ids[0] for slot, id_ in enumerate(lane.ids)]
+        scrambled = Lane(ids, lane.positions, lane.members, lane.paths)
+        try:
+            *_, packed, _, _, changed = Pass(self.frozen, [lane, scrambled], windows, needs).results()
+            (alone,) = Pass(self.frozen, [Lane.of([target], windows)], windows, needs).results()
+        except HaludetError:
+            raise
+        except Exception:  # Models reject a four-dimensional mask in many ways.
+            return False
+
+        def differs(other: WindowValues) -> float:
+            gap = np.linalg.norm(packed["states"] - other["states"])
+            return float(gap / np.linalg.norm(other["states"]))
+
+        exact = self.frozen.dtype == torch.float32 and self.spec.quantization is None
+        return differs(changed) < (1e-5 if exact else 1e-2) and differs(alone) < (1e-4 if exact else 0.1)

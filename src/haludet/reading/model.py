@@ -75,7 +75,7 @@ class FrozenModel:
 
         # RoBERTa's position table is two entries longer than the text it can take.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
-        limit = int(min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length))
+        self.limit = limit = int(min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length))
         window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")

@@ -21,8 +21,9 @@ from haludet.reading.reading import Needs, Reading
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
 
-STANDARD_DEPTHS = (1 / 3, 0.5, 0.6, 0.7, 5 / 6, 1.0)
-"""Cached readings hold these depths at least, so that recipes and baselines can share them."""
+# A causal model knows most in its middle layers, and an encoder relates two texts in its last.
+_CAUSAL_DEPTHS = (1 / 3, 0.5, 0.6, 0.7, 5 / 6, 1.0)
+_ENCODER_DEPTHS = (1 / 3, 0.5, 0.75, 5 / 6, 11 / 12, 1.0)
 
 _LANE_WIDTH = 256
 _LOGITS_PER_BATCH = 2**29
@@ -38,6 +39,8 @@ class Reader:
             16_384 if on_gpu else 1_024,
             _LOGITS_PER_BATCH // (self.frozen.vocabulary if self.frozen.causal else 1),
         )
+        self.standard_layers = self.layers_at(_CAUSAL_DEPTHS if self.frozen.causal else _ENCODER_DEPTHS)
+        """Cached readings hold these at least, so that recipes and baselines can share them."""
         self.tokens_run = 0
         """How many tokens, padding included, have gone through the model."""
         self._lock = threading.RLock()
@@ -49,7 +52,7 @@ class Reader:
         self, records: Iterable[Record], needs: Needs | None = None, cache: ReadingCache | None = None
     ) -> Iterator[Reading | RowError]:
         """One result for each record. A row that can't be read gives its error in its place."""
-        needs = needs or Needs(self.layers_at(STANDARD_DEPTHS))
+        needs = needs or Needs(self.standard_layers)
         for layer in needs.layers:
             if not 1 <= layer <= self.frozen.depth:
                 raise HaludetError(
@@ -74,7 +77,7 @@ class Reader:
     def _cached(
         self, records: list[Record], needs: Needs, cache: ReadingCache
     ) -> Iterator[Reading | RowError]:
-        everything = Needs(tuple(sorted({*needs.layers, *self.layers_at(STANDARD_DEPTHS)})))
+        everything = Needs(tuple(sorted({*needs.layers, *self.standard_layers})))
         scope = f"{self.spec!r} {self.frozen.dtype} {LAYOUT_VERSION} {everything.layers} "
         by_key = {scope + record.fingerprint: record for record in records}
         found: dict[str, Reading | RowError | None] = {key: cache.get(key) for key in by_key}

@@ -1,0 +1,45 @@
+"""What comes out."""
+
+from html import escape
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from haludet.records.highlight import to_html
+
+Kind = Literal["hallucinated", "faithful", "unsure", "unchecked"]
+KINDS: tuple[Kind, ...] = ("hallucinated", "unsure", "unchecked", "faithful")
+"""Worst first."""
+
+
+class Span(BaseModel):
+    """`answer[start:end] == text`, counting code points."""
+
+    model_config = ConfigDict(frozen=True)
+
+    start: int
+    end: int
+    text: str
+    probability: float
+
+
+class Verdict(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    verdict: Kind
+    probability: float | None = None
+    """That the answer is hallucinated. None when it is unchecked."""
+    lang: str | None = None
+    detector: str | None = None
+    reason: str | None = None
+    spans: list[Span] = []
+    answer: str = Field(default="", exclude=True, repr=False)
+    profile: list[tuple[int, int, float]] = Field(default=[], exclude=True, repr=False)
+    """With `all_spans`: (start, end, probability) over the whole answer, given that it is wrong."""
+
+    def _repr_html_(self) -> str:
+        chance = "" if self.probability is None else f" {self.probability:.0%}"
+        reason = f"<br><small>{escape(self.reason)}</small>" if self.reason else ""
+        text = to_html(self.answer, [(s.start, s.end, s.probability) for s in self.spans])
+        return f"<div><b>{self.verdict}{chance}</b>{reason}{text}</div>"

@@ -1,0 +1,30 @@
+"""Tells whether an LLM's answer is hallucinated, and where, from one forward pass of a frozen model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from haludet.detectors.base import Detector
+    from haludet.errors import HaludetError
+    from haludet.records.record import Record
+    from haludet.records.verdict import Verdict
+    from haludet.training.calibrate import calibrate
+    from haludet.training.pipeline import train
+
+__all__ = ["Detector", "HaludetError", "Record", "Verdict", "calibrate", "train"]
+
+# Imported on first use, so that `haludet --help` loads no model library.
+_HOMES = {
+    "Detector": "detectors.base",
+    "HaludetError": "errors",
+    "Record": "records.record",
+    "Verdict": "records.verdict",
+    "calibrate": "training.calibrate",
+    "train": "training.pipeline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'haludet' has no attribute {name!r}")
+    return getattr(import_module(f"haludet.{_HOMES[name]}"), name)

@@ -1,7 +1,11 @@
 """The errors that users are meant to read."""
 
 import importlib
+from collections.abc import Mapping
 from types import ModuleType
+from typing import Any, TypeVar
+
+Settings = TypeVar("Settings")
 
 
 class HaludetError(ValueError):
@@ -27,3 +31,14 @@ def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside one of our sentences."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(".")[:300] if lines else type(error).__name__
+
+
+def validated(model: type[Settings], values: Mapping[str, Any]) -> Settings:
+    """Settings from users' values, with pydantic's complaint as one sentence."""
+    try:
+        return model(**values)
+    except ValueError as error:
+        problem = error.errors()[0]  # type: ignore[attr-defined]
+        name = ".".join(map(str, problem["loc"])) or "settings"
+        cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        raise HaludetError(f"Invalid {name}: {cause[0].lower()}{cause[1:]}.") from None

@@ -1,11 +1,13 @@
 """What an answer's text says about each of its tokens, whichever model read it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from haludet.arrays import Array
+from haludet.features.probes import unit_states
 from haludet.reading.reading import Reading
 from haludet.records.record import Record
 from haludet.records.text import DEBRIS, WORD, fold, sentences
@@ -132,3 +134,19 @@ class Example:
         reading = self.reading
         alignment = reading.alignment.reshape(len(reading.offsets), -1)
         return np.column_stack([self.wording, alignment, reading.predictions])
+
+    @cached_property
+    def states(self) -> Array:
+        """[tokens, layers, D], each of unit size."""
+        return unit_states(self.reading.states)
+
+    def per_token(self, characters: Array) -> Array:
+        """The mean of per-character values over each token's visible characters."""
+        visible = np.array([not character.isspace() for character in self.record.answer]) + 1e-3
+        totals, counts = (np.r_[0, np.cumsum(v)] for v in (characters * visible, visible))
+        starts, ends = self.reading.offsets.T
+        return np.asarray((totals[ends] - totals[starts]) / np.maximum(counts[ends] - counts[starts], 1e-9))
+
+
+Examples = Callable[[], Iterable[Example]]
+"""Training rows that can be gone through again, since their states need not fit in memory."""

@@ -1,7 +1,6 @@
 """How far a data set can be solved without knowing whether anything is true."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from haludet.arrays import Array
 from haludet.metrics.classification import weighted_auroc
-from haludet.metrics.splits import assign_folds, question_key
+from haludet.metrics.splits import assign_folds
 from haludet.records.record import Record
 from haludet.records.text import words
 
@@ -92,9 +91,3 @@ def auroc_within(weights: Array, labels: Array, scores: Array, bins: Array) -> A
         won += np.nan_to_num(weighted_auroc(part, truth, scores[inside])) * count
         pairs += count
     return won / pairs
-
-
-def question_digests(records: Sequence[Record]) -> Array:
-    """A number for each row's question, to find test rows that training saw without keeping text."""
-    keys = (f"{question_key(r) or r.answer}\n{r.evidence}".encode() for r in records)
-    return np.array([int.from_bytes(blake2b(k, digest_size=7).digest()) for k in keys], np.int64)

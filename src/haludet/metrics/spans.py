@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.stats import rankdata
 
 from haludet.arrays import Array
 from haludet.records.record import LabelledSpan, Record
@@ -30,6 +29,8 @@ def iou(truth: Array, marked: Array) -> float:
 
 
 def spearman(truth: Array, predicted: Array) -> float:
+    from scipy.stats import rankdata  # Slow to import, and checking never needs it.
+
     constant = [len(np.unique(values.round(8))) <= 1 for values in (truth, predicted)]
     if any(constant):
         return float(all(constant))

@@ -1,6 +1,7 @@
 """Splits that keep a question's rows together."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 
 import numpy as np
 
@@ -43,3 +44,9 @@ def assign_folds(groups: Array, labels: Array, count: int = 5, seed: int = 0) ->
     folds = np.empty(len(share), dtype=np.int64)
     folds[order] = np.arange(len(share)) % count
     return folds[members]
+
+
+def question_digests(records: Sequence[Record]) -> Array:
+    """A number for each row's question, to find test rows that training saw without keeping text."""
+    keys = (f"{question_key(r) or r.answer}\n{r.evidence}".encode() for r in records)
+    return np.array([int.from_bytes(blake2b(k, digest_size=7).digest()) for k in keys], np.int64)

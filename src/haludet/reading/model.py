@@ -122,6 +122,10 @@ class FrozenModel:
         self._tune(model)
         return model
 
+    def trainable_copy(self) -> Any:
+        """The stock encoder in float32, for a recipe that fine-tunes it."""
+        return load_pretrained(transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32)
+
     def _tune(self, model: Any) -> None:
         if self.runtime.device_map is None:
             speed_up_deberta(model, self.layout.window)

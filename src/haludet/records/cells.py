@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from haludet.errors import RowError
-from haludet.records.languages import language_code
 
 MAX_NESTING = 64
 
-_LABELS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "hallucinated", "hallucination"], 1),
-    **dict.fromkeys(["0", "0.0", "0,0", "false", "no", "n", "faithful", "not hallucinated"], 0),
+_TRUTH = {
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y"], 1),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "no", "n"], 0),
+}
+_VERDICTS = {
+    **dict.fromkeys(["hallucinated", "hallucination", "incorrect", "wrong"], 1),
+    **dict.fromkeys(["faithful", "not hallucinated", "correct", "right"], 0),
 }
 _PASSAGE_KEYS = ("page_content", "text", "content")
 
@@ -77,15 +80,11 @@ def aliases(value: Any) -> tuple[str, ...]:
     return passages(value)
 
 
-def label(value: Any) -> int | None:
+def label(value: Any, yes_means: int = 1) -> int | None:
+    """1 for hallucinated. Words such as "faithful" mean the same whichever way the column points."""
     word = text(value).strip().lower().replace("_", " ")
-    if word and word not in _LABELS:
-        raise RowError(
-            f"The label {text(value)[:40]!r} is unclear: use 1, true or yes for hallucinated, "
-            "and 0, false or no."
-        )
-    return _LABELS.get(word)
-
-
-def language(value: Any) -> str | None:
-    return language_code(text(value))
+    if word in _TRUTH:
+        return yes_means if _TRUTH[word] else 1 - yes_means
+    if word and word not in _VERDICTS:
+        raise RowError(f"The label {text(value)[:40]!r} is unclear: use 1 or 0, true or false, or yes or no.")
+    return _VERDICTS.get(word)

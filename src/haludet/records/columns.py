@@ -26,12 +26,12 @@ _NAMES = {
     "right_answer": "right_response right_summary",
     "wrong_answer": "hallucinated_answer hallucinated_response hallucinated_summary",
     "label": "hallucination hallucinated is_hallucinated is_hallucination",
+    "correct": "",
     "spans": "soft_labels",
     "hard_spans": "hard_labels",
     "span_texts": "hallucination_spans",
 }
-_LABEL_FIELDS = ("label", "spans", "hard_spans", "span_texts")
-FIELDS = tuple(_NAMES)
+LABEL_FIELDS = ("label", "correct", "spans", "hard_spans", "span_texts")
 
 
 def _key(column: object) -> str:
@@ -52,11 +52,12 @@ def match_columns(
     """Field name to column name, whatever the columns' letter case and spacing."""
     given = dict(chosen)
     if unknown := given.keys() - _NAMES.keys():
-        raise HaludetError(f"{min(unknown)!r} is not a field: use one of {', '.join(FIELDS[:8])}, label, spans.")
+        raise HaludetError(f"{min(unknown)!r} is not a field: use answer, question, context, id, lang, label, correct, spans, group or gold.")
     taken = {_key(column) for column in given.values()}
     matched = {}
     for field in _NAMES:
-        if field in _LABEL_FIELDS and not labelled:
+        # `correct` is a label that points the other way, and is used only when asked for.
+        if (field in LABEL_FIELDS and not labelled) or (field == "correct" and field not in given):
             continue
         if field in given:
             found = [column for column in present if _key(column) == _key(given[field])]

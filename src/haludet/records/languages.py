@@ -1,6 +1,7 @@
 """Language codes and names, and identifying a record's language."""
 
 import re
+from collections import Counter
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ NAMES = {
 }  # fmt: skip
 _CODES = {name.lower(): code for code, name in NAMES.items()} | {"bengali": "bn", "farsi": "fa"}
 
+_VARIETIES = {"wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "nn": "no"}
 _FEWEST_BYTES = 16
 _SAMPLE = 600
 
@@ -47,5 +49,10 @@ def identify(*texts: str) -> str | None:
     sample = " ".join(words)
     if len(sample.encode()) < _FEWEST_BYTES:
         return None
-    code, probability = _identifier().classify(sample)
-    return str(code) if probability >= 0.5 else None
+    chances: Counter[str] = Counter()
+    for code, probability in _identifier().rank(sample):
+        code = _VARIETIES.get(code, code)
+        # The identifier expects its 140 languages equally often; users' text is not like that.
+        chances[code] += probability * (8 if code == "en" else 4 if code in NAMES else 1)
+    ((best, chance),) = chances.most_common(1)
+    return best if chance >= 0.4 * chances.total() else None

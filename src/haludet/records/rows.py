@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from haludet.errors import HaludetError, RowError
 from haludet.records import cells
 from haludet.records.columns import Columns, match_columns
+from haludet.records.languages import language_code
 from haludet.records.record import LabelledSpan, Record
 
 Row = Mapping[str, Any]
@@ -57,7 +58,7 @@ def usable_records(rows: Any, columns: Columns | None = None) -> list[Record]:
 
 
 def parse_row(
-    row: Any, number: str, columns: Columns | None = None, labelled: bool = True
+    row: Any, number: str, columns: Columns | None = None, labelled: bool = True, needs_answer: bool = True
 ) -> list[Record | BadRow]:
     if isinstance(row, BadRow):
         return [row]
@@ -68,6 +69,10 @@ def parse_row(
     names = match_columns(tuple(row), tuple((columns or {}).items()), labelled)
     values = {name: row[column] for name, column in names.items() if not cells.missing(row[column])}
     extra = {str(column): value for column, value in row.items() if column not in names.values()}
+    if isinstance(values.get("answer"), Mapping) and "aliases" in values["answer"]:  # TriviaQA
+        values["gold"] = values.pop("answer")
+    if not needs_answer:
+        values.setdefault("answer", "")
     row_id = number
     try:
         row_id = cells.text(values.get("id", number))
@@ -101,6 +106,8 @@ def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
     if isinstance(question, list) and all(isinstance(turn, Mapping) for turn in question):
         values["question"] = "\n".join(_content(turn) for turn in question)
     label = cells.label(values["label"]) if "label" in values else None
+    if "correct" in values:
+        label = cells.label(values["correct"], yes_means=0)
     hard = _spans(values["hard_spans"]) if "hard_spans" in values else None
     spans = _spans(values["spans"]) if "spans" in values else hard
     if "span_texts" in values:
@@ -115,7 +122,7 @@ def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
         question=cells.text(values.get("question", "")),
         context=cells.passages(values.get("context", ())),
         id=values["id"],
-        lang=cells.language(values.get("lang", "")),
+        lang=language_code(cells.text(values.get("lang", ""))),
         label=label,
         spans=spans,
         hard_spans=hard,

@@ -1,0 +1,82 @@
+"""What the benchmarks share: the data folder, the readers' names and table printing."""
+
+import json
+import os
+import random
+from pathlib import Path
+
+from haludet.data.generate import generate
+from haludet.generation.backends import open_generator
+from haludet.generation.journal import Journalled
+from haludet.metrics.splits import group_ids
+from haludet.records.sources import read_records
+from haludet.records.rows import usable_records
+
+CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+GROUNDED = ["en", "fr", "am", "ar", "de", "es", "hi", "zh"]
+
+
+def data_folder():
+    if "HALUDET_DATA" not in os.environ:
+        raise SystemExit("Set HALUDET_DATA to the data folder that docs/results.md describes.")
+    return Path(os.environ["HALUDET_DATA"])
+
+
+def work_folder():
+    """Where benchmarks keep what they generate and train."""
+    folder = Path(os.environ.get("HALUDET_WORK", "build"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def load(pattern):
+    """The records of `pattern`.jsonl in the data folder."""
+    paths = sorted(data_folder().glob(f"{pattern}.jsonl"))
+    if not paths:
+        raise SystemExit(f"{data_folder()} has no {pattern}.jsonl.")
+    return usable_records(json.loads(line) for path in paths for line in path.open("rb"))
+
+
+def changed(records, **fields):
+    return [record.model_copy(update=fields) for record in records]
+
+
+def sample(records, rows):
+    """About `rows` rows, in whole groups. A larger sample holds every smaller one."""
+    members = {}
+    for record, group in zip(records, group_ids(records), strict=True):
+        members.setdefault(group, []).append(record)
+    groups, chosen = list(members.values()), []
+    random.Random(0).shuffle(groups)
+    for group in groups:
+        if len(chosen) >= rows:
+            break
+        chosen += group
+    return chosen
+
+
+def with_gold_as_context(records):
+    return [
+        record.model_copy(update={"context": ("Accepted answers: " + "; ".join(record.gold),)})
+        for record in records
+    ]
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header)):
+        print("| " + " | ".join(row) + " |")
+    for row in rows:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print()
+
+
+def without_context(records):
+    return changed(records, context=())
+
+
+def own_answers(part, pairs=False):
+    """The causal reader's greedy answers to `questions/triviaqa.{part}`, generated once."""
+    model = Journalled(open_generator(CAUSAL), work_folder() / "own-answers.journal")
+    questions = read_records([data_folder() / f"questions/triviaqa.{part}.jsonl"], needs="question")
+    return generate(questions, model, pairs=pairs)

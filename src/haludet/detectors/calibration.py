@@ -1,0 +1,188 @@
+"""From a score to a probability and a verdict, by held-out scores of rows in the same condition."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from haludet.arrays import Array, sigmoid
+from haludet.detectors.conditions import SETTING_NAMES, Condition
+from haludet.features.fitted import Fitted, Stored
+from haludet.metrics.classification import auroc, youden_threshold
+from haludet.records.languages import language_name
+from haludet.records.verdict import Kind
+
+FEWEST_OF_EACH_CLASS = 10
+_OWN_POOL = 40
+"""Rows of each class that a condition needs before it gets its own thresholds."""
+_FEWEST_ALIKE = 10
+_USEFUL_AUROC = 0.6
+_CALIBRATE = "run haludet calibrate on a hundred labelled rows like this one"
+
+
+class Rates(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    false_alarms: float = Field(default=0.1, gt=0, lt=1)
+    """The most right answers that may be called `hallucinated`, as a share."""
+    misses: float = Field(default=0.1, gt=0, lt=1)
+    """The most wrong answers that may be called `faithful`."""
+
+
+class Decision(NamedTuple):
+    verdict: Kind
+    probability: float
+    reason: str | None
+
+
+def _conformal(ascending: Array, rate: float) -> float:
+    """A new score like these passes the result with probability `rate` at most."""
+    rank = math.ceil((len(ascending) + 1) * (1 - rate) - 1e-9)
+    return float(ascending[rank - 1]) if rank <= len(ascending) else math.inf
+
+
+def _platt(scores: Array, labels: Array, prior: tuple[float, float], pull: float) -> tuple[float, float]:
+    """A slope and an intercept, drawn towards `prior` so that few rows move them little."""
+    from scipy.optimize import minimize
+
+    def loss(line: Array) -> float:
+        log_odds = line[0] * scores + line[1]
+        return float((np.logaddexp(0, log_odds) - labels * log_odds).sum() + pull * ((line - prior) ** 2).sum())
+
+    slope, intercept = minimize(loss, prior, bounds=[(0.01, None), (None, None)]).x
+    return float(slope), float(intercept)
+
+
+def _beats_chance(scores: Array, labels: Array) -> bool:
+    wrong, right = labels.sum(), len(labels) - labels.sum()
+    error = math.sqrt((len(labels) + 1) / (12 * wrong * right))
+    return auroc(labels, scores) > max(0.5 + 1.645 * error, _USEFUL_AUROC)
+
+
+class Pool(Fitted):
+    right: Stored
+    """Held-out scores of right answers, ascending."""
+    wrong: Stored
+    slope: float
+    intercept: float
+    beats_chance: bool
+
+    def thresholds(self, rates: Rates) -> tuple[float, float]:
+        low = -_conformal(-self.wrong[::-1], rates.misses)
+        high = _conformal(self.right, rates.false_alarms)
+        if low <= high:
+            return low, high
+        # They cross, so any cut between them keeps both rates: take the one nearest to even odds.
+        cut = min(max(-self.intercept / self.slope, high), low)
+        return cut, cut
+
+
+class Calibration(Fitted):
+    pools: dict[str, Pool] = {}
+    languages: dict[str, bool] = {}
+    """For each setting and language with enough rows, whether the detector beat chance there."""
+    shapes: list[str] = []
+    """The settings and lengths that it has seen."""
+    youden: float | None = None
+    """One cut for every condition, as in the paper."""
+    rates: Rates = Rates()
+
+    @classmethod
+    def fit(
+        cls,
+        conditions: Sequence[Condition],
+        scores: Array,
+        labels: Array,
+        rates: Rates,
+        method: Literal["conformal", "youden"] = "conformal",
+    ) -> Self:
+        members: dict[str, list[int]] = defaultdict(list)
+        by_language: dict[str, list[int]] = defaultdict(list)
+        for row, condition in enumerate(conditions):
+            by_language[condition.language_pool].append(row)
+            for name in condition.pools:
+                members[name].append(row)
+
+        def rarer_class(rows: list[int]) -> int:
+            return int(np.bincount(labels[rows], minlength=2).min())
+
+        pools: dict[str, Pool] = {}
+        for name, rows in sorted(members.items()):
+            parent = pools.get(name.rpartition("/")[0])
+            if rarer_class(rows) < (_OWN_POOL if "/" in name else FEWEST_OF_EACH_CLASS):
+                continue
+            own, truth = scores[rows], labels[rows]
+            prior, pull = ((parent.slope, parent.intercept), 15) if parent else ((1.0, 0.0), 0.25)
+            slope, intercept = _platt(own, truth, prior, pull)
+            pools[name] = Pool(
+                right=np.sort(own[truth == 0]),
+                wrong=np.sort(own[truth == 1]),
+                slope=slope,
+                intercept=intercept,
+                beats_chance=_beats_chance(own, truth),
+            )
+        return cls(
+            pools=pools,
+            languages={
+                name: _beats_chance(scores[rows], labels[rows])
+                for name, rows in sorted(by_language.items())
+                if rarer_class(rows) >= FEWEST_OF_EACH_CLASS
+            },
+            shapes=sorted(n for n, rows in members.items() if n.count("/") == 1 and len(rows) >= _FEWEST_ALIKE),
+            youden=youden_threshold(labels, scores) if method == "youden" else None,
+            rates=rates,
+        )
+
+    def updated(self, newer: "Calibration") -> "Calibration":
+        """`newer` for the settings that it covers, and this one for the rest."""
+
+        def kept(name: str) -> bool:
+            return name.partition("/")[0] not in newer.pools
+
+        return Calibration(
+            pools={name: pool for name, pool in self.pools.items() if kept(name)} | newer.pools,
+            languages={name: good for name, good in self.languages.items() if kept(name)} | newer.languages,
+            shapes=[*filter(kept, self.shapes), *(shape for shape in newer.shapes if not kept(shape))],
+            youden=newer.youden,
+            rates=newer.rates,
+        )
+
+    def decide(self, condition: Condition, score: float) -> Decision:
+        pool = next((self.pools[n] for n in reversed(condition.pools) if n in self.pools), None)
+        line = (pool.slope, pool.intercept) if pool and self.youden is None else (1.0, 0.0)
+        probability = float(sigmoid(np.array(line[0] * score + line[1])))
+        setting, language = SETTING_NAMES[condition.setting], language_name(condition.lang)
+        remedy = _CALIBRATE if condition.setting == "context" else f"add evidence as context, or {_CALIBRATE}"
+
+        def unsure(reason: str) -> Decision:
+            return Decision("unsure", probability, reason)
+
+        validated = self.languages.get(condition.language_pool)
+        unknown_language = (
+            f"This detector was not validated on {language} {setting}: "
+            f"{remedy if condition.lang else 'the text is too short to identify, so pass lang'}."
+        )
+        if pool is None or condition.pools[1] not in self.shapes:
+            if self.pools and not any(name.endswith(f"/{condition.lang}") for name in self.languages):
+                return unsure(unknown_language)
+            return unsure(f"This detector was not calibrated on {condition.length} answers {setting}: {_CALIBRATE}.")
+        if validated is False or not pool.beats_chance:
+            return unsure(
+                f"This detector does little better than chance on {condition.length} answers in "
+                f"{language} {setting}: "
+                f"{'train one with a larger reader' if condition.setting == 'context' else 'add evidence as context'}."
+            )
+        low, high = pool.thresholds(self.rates) if self.youden is None else (self.youden, self.youden)
+        if validated is None:
+            # A head that works in several languages may raise an alarm in another, but not clear it.
+            several = sum(good for name, good in self.languages.items() if name.startswith(condition.setting)) > 3
+            return Decision("hallucinated" if several and score > high else "unsure", probability, unknown_language)
+        if score > high:
+            return Decision("hallucinated", probability, None)
+        if score < low or low == high:
+            return Decision("faithful", probability, None)
+        help_ = "have a person check it" if condition.setting == "context" else "evidence as context would help"
+        return unsure(f"The score is one that both right and wrong answers get: {help_}.")

@@ -1,0 +1,41 @@
+"""The circumstances of a row that change what its score means."""
+
+from typing import Literal, NamedTuple, Self
+
+from haludet.records.record import Record
+from haludet.records.text import words
+
+Setting = Literal["context", "question", "statement"]
+Length = Literal["short", "medium", "long"]
+
+_SHORT_WORDS, _MEDIUM_WORDS = 5, 60
+SETTING_NAMES = {
+    "context": "with context",
+    "question": "without context",
+    "statement": "without question or context",
+}
+
+
+class Condition(NamedTuple):
+    setting: Setting
+    length: Length
+    lang: str | None
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        count = len(words(record.answer))
+        return cls(
+            "context" if record.context else "question" if record.question.strip() else "statement",
+            "short" if count <= _SHORT_WORDS else "medium" if count <= _MEDIUM_WORDS else "long",
+            record.lang,
+        )
+
+    @property
+    def pools(self) -> tuple[str, str, str]:
+        """The names of the pools that hold this condition, widest first."""
+        shape = f"{self.setting}/{self.length}"
+        return self.setting, shape, f"{shape}/{self.lang or 'unknown'}"
+
+    @property
+    def language_pool(self) -> str:
+        return f"{self.setting}/{self.lang or 'unknown'}"

@@ -1,0 +1,81 @@
+"""A frozen reader with trained heads."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from haludet.answers.head import AnswerHead
+from haludet.arrays import logit
+from haludet.detectors.trained import Assessment, State, TrainedDetector
+from haludet.errors import HaludetError, RowError, first_line
+from haludet.features.tokens import Example
+from haludet.reading.cache import ReadingCache
+from haludet.reading.reader import Reader
+from haludet.reading.reading import Needs, Reading
+from haludet.records.record import Record
+from haludet.spans.head import SpanHead
+
+Evidence = Literal["context", "none"]
+"""Judging against a passage and judging from memory are different tasks, so each has its heads."""
+
+Head = TypeVar("Head")
+_HEAD_BATCH = 32
+
+
+def evidence_of(record: Record) -> Evidence:
+    return "context" if record.context else "none"
+
+
+def _suited(heads: dict[Evidence, Head], evidence: Evidence) -> Head | None:
+    return heads.get(evidence) or next(iter(heads.values()), None)
+
+
+class ProbingState(State):
+    kind: Literal["probing"] = "probing"
+    layers: tuple[int, ...]
+    answer_heads: dict[Evidence, AnswerHead]
+    span_heads: dict[Evidence, SpanHead]
+
+    @property
+    def needs(self) -> Needs:
+        settings = [head.settings for head in self.answer_heads.values()]
+        return Needs(
+            self.layers,
+            trajectory=any(each.network for each in settings),
+            predictions=bool(self.span_heads) or any(each.log_probabilities for each in settings),
+        )
+
+
+class ProbingDetector(TrainedDetector[ProbingState]):
+    def __init__(self, state: ProbingState, name: str, reader: Reader) -> None:
+        super().__init__(state, name)
+        self.reader = reader
+
+    def assess(self, records: Sequence[Record], cache: ReadingCache | None = None) -> Iterator[Assessment | RowError]:
+        pairs = zip(records, self.reader.read(records, self.state.needs, cache), strict=True)
+        while batch := list(islice(pairs, _HEAD_BATCH)):
+            rows = [Example(record, r) if isinstance(r, Reading) else r for record, r in batch]
+            try:
+                scored = iter(self._assess([row for row in rows if isinstance(row, Example)]))
+            except (ValueError, IndexError, KeyError, RuntimeError) as error:
+                raise HaludetError(
+                    f"The heads of {self.name} don't fit its reader ({first_line(error)}): restore it, or train again."
+                ) from error
+            yield from (next(scored) if isinstance(row, Example) else row for row in rows)
+
+    def _assess(self, examples: list[Example]) -> list[Assessment]:
+        results: dict[int, Assessment] = {}
+        for evidence in {evidence_of(example.record) for example in examples}:
+            chosen = {at: e for at, e in enumerate(examples) if evidence_of(e.record) == evidence}
+            answer_head = _suited(self.state.answer_heads, evidence)
+            span_head = _suited(self.state.span_heads, evidence)
+            locators = [partial(span_head, e) if span_head else None for e in chosen.values()]
+            if answer_head:
+                scores = answer_head(list(chosen.values()))
+            else:
+                scores = logit(np.array([locate().highest for locate in locators if locate]))
+            results |= zip(chosen, map(Assessment, scores.tolist(), locators), strict=True)
+        return [results[at] for at in range(len(examples))]

@@ -1,0 +1,178 @@
+"""Files and standard input as rows, streamed wherever the format allows."""
+
+import codecs
+import gzip
+import io
+import json
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+from charset_normalizer import from_bytes
+
+from haludet.errors import HaludetError
+from haludet.records import tables
+from haludet.records.columns import LABEL_FIELDS, Columns, match_columns
+from haludet.records.hub_data import HUB_PREFIX, hub_files
+from haludet.records.record import Record
+from haludet.records.rows import BadRow, parse_row
+
+MAX_LINE_CHARACTERS = 16_000_000
+MAX_DOCUMENT_CHARACTERS = 1_000_000_000
+"""For a JSON array, which has to be held whole."""
+
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def _encoding(name: str, stream: IO[bytes]) -> str:
+    """Judged from the first part that isn't plain ASCII, wherever in the file that is."""
+    sample = stream.read(2**16)
+    while sample.isascii() and b"\0" not in sample and (block := stream.read(2**16)):
+        sample = block
+    stream.seek(0)
+    # Valid UTF-8 needs no guessing. The decoder allows for a sample that ends inside a character.
+    with suppress(UnicodeDecodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf_8")().decode(sample):
+            return "utf_8_sig"
+    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5).best()
+    if best is None:
+        raise HaludetError(f"{name} is not text in a known encoding: save it as UTF-8.")
+    return best.encoding
+
+
+def _lines(name: str, text: IO[str]) -> Iterator[str]:
+    while line := text.readline(MAX_LINE_CHARACTERS):
+        # A JSON array may well be one long line; it has its own limit.
+        if len(line) == MAX_LINE_CHARACTERS and not line.lstrip().startswith("["):
+            raise HaludetError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters: split the row.")
+        if len(line) == MAX_LINE_CHARACTERS:
+            line += text.read(MAX_DOCUMENT_CHARACTERS)
+        yield line
+
+
+def _document_rows(name: str, lines: Iterable[str]) -> Iterator[Any]:
+    """An array, an object that wraps one, or indented objects one after another."""
+    buffer = io.StringIO()
+    for line in lines:
+        if buffer.write(line) and buffer.tell() > MAX_DOCUMENT_CHARACTERS:
+            raise HaludetError(f"{name} is too large for one JSON document: use JSON Lines.")
+    text, position, decoder = buffer.getvalue().strip(), 0, json.JSONDecoder(strict=False)
+    while position < len(text):
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except (ValueError, RecursionError) as error:
+            raise HaludetError(f"{name} is not valid JSON ({error}): correct it.") from None
+        yield from _unwrapped(value)
+        while text[position : position + 1].isspace():
+            position += 1
+
+
+def _unwrapped(value: Any) -> list[Any]:
+    if isinstance(value, dict) and not {"answer", "messages", "question"} & match_columns(tuple(value)).keys():
+        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        return lists[0] if len(lists) == 1 else [value]
+    return value if isinstance(value, list) else [value]
+
+
+def _json_rows(name: str, first: str, rest: Iterator[str], document: bool) -> Iterator[Any]:
+    if document or first.lstrip().startswith("[") or first.strip() == "{":
+        yield from _document_rows(name, chain([first], rest))
+        return
+    filled = (line for line in chain([first], rest) if line.strip())
+    for number, line in enumerate(filled, start=1):
+        try:
+            yield json.loads(line.lstrip("\ufeff"), strict=False)
+        except (ValueError, RecursionError):
+            yield BadRow(str(number), f"Row {number} of {name} is not valid JSON.")
+
+
+def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any]:
+    """The format is told from the content, since names mislead and a pipe has none."""
+    start = stream.read(4)
+    stream.seek(0)
+    if start[:2] == b"\x1f\x8b":
+        unzipped: Any = gzip.GzipFile(fileobj=stream)
+        yield from _rows(name.removesuffix(".gz"), unzipped, columns)
+    elif start == b"PAR1":
+        yield from tables.parquet_rows(name, stream)
+    elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        yield from tables.excel_rows(name, stream, columns)
+    else:
+        lines = _lines(name, io.TextIOWrapper(stream, _encoding(name, stream), newline=""))
+        first = next((line for line in lines if line.strip()), "")
+        suffix = Path(name).suffix.lower()
+        if suffix in (".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")):
+            yield from _json_rows(name, first, lines, document=suffix == ".json" and not first.rstrip().endswith("}"))
+        else:
+            likely = "\t" if suffix == ".tsv" else ","
+            yield from tables.delimited_rows(name, chain([first], lines), columns, likely, MAX_LINE_CHARACTERS)
+
+
+def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[Any]:
+    """The rows of a file, of `-` for standard input, or of a data set named with `hf:`."""
+    name = "standard input" if str(source) == "-" else str(source)
+    if name.startswith(HUB_PREFIX):
+        yield from chain.from_iterable(map(read_rows, hub_files(name)))
+        return
+    try:
+        with ExitStack() as stack:
+            stream: IO[bytes] = sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
+            if not stream.seekable():
+                # An unnamed file, so nothing is left behind even if the process is killed.
+                spool = stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(stream, spool)
+                spool.seek(0)
+                stream = spool
+            yield from _rows(name, stream, columns)
+    except UnicodeError:
+        raise HaludetError(f"{name} mixes encodings: save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise HaludetError(f"{name} can't be read ({cause}): check the file.") from None
+
+
+def read_table(
+    source: str | Path, columns: Columns | None = None, needs: str = "answer", labelled: bool = True
+) -> Iterator[Any]:
+    """A file's rows, refused at once if the first shows that the file lacks the field it needs."""
+    rows = read_rows(source, columns)
+    first = next(rows, None)
+    if isinstance(first, dict):
+        try:
+            fields = match_columns(tuple(first), tuple((columns or {}).items()), labelled)
+        except HaludetError as error:
+            raise HaludetError(f"{source}: {error}") from None
+        absent = [field for field in columns or () if field not in fields and (labelled or field not in LABEL_FIELDS)]
+        if absent or not {needs, "messages", "right_answer"} & fields.keys():
+            # In JSON one row may lack a field that the others have.
+            second = next(rows, None)
+            rows = chain([] if second is None else [second], rows)
+            if not isinstance(second, dict) or second.keys() == first.keys():
+                field = absent[0] if absent else needs
+                raise HaludetError(
+                    f"{source} has no {field} column among {', '.join(map(repr, list(first)[:12]))}: "
+                    f"name it with --columns {field}=NAME."
+                )
+    return chain([] if first is None else [first], rows)
+
+
+def read_records(
+    sources: Iterable[str | Path], columns: Columns | None = None, needs: str = "answer"
+) -> list[Record]:
+    """Every row of every file, or an error that names the first unusable one."""
+    records: list[Record] = []
+    for source in sources:
+        for number, row in enumerate(read_table(source, columns, needs), start=1):
+            for result in parse_row(row, str(len(records) + 1), columns, needs_answer=needs == "answer"):
+                if isinstance(result, BadRow):
+                    raise HaludetError(f"{source}, row {number}: {result.reason}")
+                records.append(result)
+    if not records:
+        raise HaludetError("There are no rows to read: check the files.")
+    return records

@@ -1,0 +1,144 @@
+"""The one training pipeline: read the rows, fit whichever heads the labels allow, calibrate."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from haludet.answers.head import AnswerHead, fit_answer_head
+from haludet.answers.learners import TREE_LEARNERS
+from haludet.arrays import Array
+from haludet.detectors.boundary import BoundaryDetector, BoundaryState
+from haludet.detectors.calibration import Calibration, Rates
+from haludet.detectors.card import Card
+from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
+from haludet.detectors.trained import TrainedDetector
+from haludet.errors import HaludetError, RowError, require, validated
+from haludet.features.tokens import Example, Examples
+from haludet.metrics.splits import group_ids
+from haludet.progress import log, track
+from haludet.reading.cache import ReadingCache
+from haludet.reading.reader import Reader
+from haludet.reading.reading import Needs
+from haludet.reading.settings import Quantization, ReaderSpec, Runtime
+from haludet.records.columns import Columns
+from haludet.records.record import Record
+from haludet.spans.head import fit_span_head
+from haludet.training.boundary import fit_boundary
+from haludet.training.calibrate import with_scores
+from haludet.training.labels import FEWEST_SPAN_ROWS, answer_shortfall, labelled_records, teaches_where
+from haludet.training.recipes import Recipe, load_recipe
+
+
+def examples_of(reader: Reader, records: Sequence[Record], needs: Needs, cache: ReadingCache) -> Examples:
+    def examples() -> Iterator[Example]:
+        for record, reading in zip(records, reader.read(records, needs, cache), strict=True):
+            if isinstance(reading, RowError):
+                raise HaludetError(f"Row {record.id}: {reading}")
+            yield Example(record, reading)
+
+    return examples
+
+
+def _by_evidence(records: list[Record], enough: Callable[[list[Record]], bool]) -> dict[Evidence, list[Record]]:
+    """Apart if rows with and without context each suffice for a head; otherwise together."""
+    parts: dict[Evidence, list[Record]] = {"context": [], "none": []}
+    for record in records:
+        parts[evidence_of(record)].append(record)
+    if all(map(enough, parts.values())):
+        return parts
+    return {max(parts, key=lambda name: len(parts[name])): records} if enough(records) else {}
+
+
+def _fit_probing(
+    records: list[Record], reader: Reader, recipe: Recipe, rates: Rates, cache: ReadingCache
+) -> ProbingDetector:
+    labelled = [record for record in records if record.label is not None] if recipe.answers else []
+    marked = list(filter(teaches_where, records)) if recipe.spans else []
+    whether = _by_evidence(labelled, lambda rows: answer_shortfall(rows) is None)
+    where = _by_evidence(marked, lambda rows: len(rows) >= FEWEST_SPAN_ROWS)
+    if not whether and not where:
+        raise HaludetError(answer_shortfall(labelled) if recipe.answers and not marked else _too_few_spans(marked))
+    if labelled and not whether:
+        log.warning(f"Only the span head is trained. {answer_shortfall(labelled)}")
+    needs = Needs(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
+    for _ in track(examples_of(reader, records, needs, cache)(), "Reading", len(records)):
+        pass  # Fills the cache, so that a stopped run resumes and later passes cost nothing.
+
+    answer_heads: dict[Evidence, AnswerHead] = {}
+    held_out: list[Array] = []
+    for evidence, rows in whether.items():
+        assert recipe.answers
+        labels, examples = np.array([row.label for row in rows]), examples_of(reader, rows, needs, cache)
+        answer_heads[evidence], scores = fit_answer_head(
+            recipe.answers, examples, labels, group_ids(rows), reader.frozen.device, recipe.seed
+        )
+        held_out.append(scores)
+    span_heads = {
+        evidence: fit_span_head(recipe.spans, examples_of(reader, rows, needs, cache), rows, group_ids(rows), recipe.seed)
+        for evidence, rows in where.items()
+        if recipe.spans
+    }
+    state = ProbingState(
+        reader=reader.spec,
+        layers=needs.layers,
+        answer_heads=answer_heads,
+        span_heads=span_heads,
+        calibration=Calibration(rates=rates),
+        card=Card.of(recipe.name, records),
+    )
+    detector = ProbingDetector(state, recipe.name, reader)
+    if not whether:
+        return detector
+    scored = [record for rows in whether.values() for record in rows]
+    return with_scores(detector, scored, np.concatenate(held_out), rates, recipe.thresholds)
+
+
+def _too_few_spans(marked: Sequence[Record]) -> str:
+    return f"Training spans needs {FEWEST_SPAN_ROWS} rows with spans, and there are {len(marked)}: add more."
+
+
+def train(
+    rows: Any,
+    reader: str | Path | Reader,
+    recipe: Recipe | str | Path = "default",
+    *,
+    revision: str | None = None,
+    quantization: Quantization | None = None,
+    window: int | None = None,
+    columns: Columns | None = None,
+    cache: ReadingCache | None = None,
+    false_alarms: float = 0.1,
+    misses: float = 0.1,
+    **runtime: Any,
+) -> TrainedDetector[Any]:
+    """Train a detector on rows with a `label`, `spans` or both.
+
+    `reader` is any Hugging Face causal LM or encoder; `runtime` holds the fields of `Runtime`.
+    """
+    recipe = load_recipe(recipe)
+    rates = validated(Rates, {"false_alarms": false_alarms, "misses": misses})
+    records = labelled_records(rows, columns)
+    if empty := sum(not record.answer.strip() for record in records):
+        log.warning(f"{empty:,} rows have an empty answer and are left out.")
+        records = [record for record in records if record.answer.strip()]
+    if recipe.answers and {*recipe.answers.learners} & {*TREE_LEARNERS}:
+        require("treelite", "paper")
+    if not isinstance(reader, Reader):
+        spec = {"model": str(reader), "revision": revision, "quantization": quantization, "window": window}
+        reader = Reader(validated(ReaderSpec, spec), validated(Runtime, runtime))
+    if recipe.boundary is None:
+        return _fit_probing(records, reader, recipe, rates, cache or ReadingCache())
+
+    marked = list(filter(teaches_where, records))
+    if len(marked) < FEWEST_SPAN_ROWS:
+        raise HaludetError(_too_few_spans(marked))
+    state = BoundaryState(
+        reader=reader.spec,
+        settings=recipe.boundary,
+        runs=fit_boundary(reader.frozen, recipe.boundary, marked, recipe.seed),
+        calibration=Calibration(rates=rates),
+        card=Card.of(recipe.name, marked),
+    )
+    return BoundaryDetector(state, recipe.name, reader.frozen)

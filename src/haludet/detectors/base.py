@@ -59,7 +59,7 @@ class Detector(ABC):
         for parsed in to_records(rows, columns, labelled=False):
             chunk.append(parsed)
             if isinstance(parsed, Record):
-                characters += len(parsed.answer) + len(parsed.question) + sum(map(len, parsed.context))
+                characters += parsed.size
             if len(chunk) == _CHUNK_ROWS or characters > _CHUNK_CHARACTERS:
                 yield from self._judge_parsed(chunk, all_spans)
                 chunk, characters = [], 0

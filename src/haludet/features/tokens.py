@@ -1,6 +1,6 @@
 """What an answer's text says about each of its tokens, whichever model read it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +8,10 @@ import numpy as np
 
 from haludet.arrays import Array
 from haludet.features.probes import unit_states
-from haludet.reading.reading import Reading
+from haludet.errors import HaludetError, RowError
+from haludet.reading.cache import ReadingCache
+from haludet.reading.reader import Reader
+from haludet.reading.reading import Needs, Reading
 from haludet.records.record import Record
 from haludet.records.text import DEBRIS, WORD, fold, sentences
 
@@ -150,3 +153,11 @@ class Example:
 
 Examples = Callable[[], Iterable[Example]]
 """Training rows that can be gone through again, since their states need not fit in memory."""
+
+
+def read_examples(reader: Reader, records: Sequence[Record], needs: Needs | None, cache: ReadingCache | None) -> Iterator[Example]:
+    """For work in which a dropped row would bend the result, so one that can't be read is an error."""
+    for record, reading in zip(records, reader.read(records, needs, cache), strict=True):
+        if isinstance(reading, RowError):
+            raise HaludetError(f"Row {record.id}: {reading}")
+        yield Example(record, reading)

@@ -1,7 +1,7 @@
 """Bootstrap intervals that resample whole groups."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -62,3 +62,9 @@ def bootstrap(figures: Weighted, groups: Array, seed: int = 0) -> dict[str, Figu
 def weighted_mean(weights: Array, values: Array, among: Array | None = None) -> Array:
     chosen = np.ones(len(values)) if among is None else among.astype(np.float64)
     return np.asarray(weights @ (values * chosen) / (weights @ chosen))
+
+
+def as_json(figures: dict[str, Figure]) -> dict[str, Any]:
+    """Plain values by name, with their intervals apart."""
+    intervals = {name: [figure.low, figure.high] for name, figure in figures.items()}
+    return {**{name: figure.value for name, figure in figures.items()}, "intervals": intervals}

@@ -74,19 +74,25 @@ class Reader:
         if chunk:
             yield chunk
 
+    def cached_needs(self, needs: Needs) -> Needs:
+        return Needs(tuple(sorted({*needs.layers, *self.standard_layers})))
+
+    def cache_key(self, record: Record, needs: Needs) -> str:
+        layers = self.cached_needs(needs).layers
+        return f"{self.spec!r} {self.frozen.dtype} {LAYOUT_VERSION} {layers} {record.fingerprint}"
+
     def _cached(
         self, records: list[Record], needs: Needs, cache: ReadingCache
     ) -> Iterator[Reading | RowError]:
-        everything = Needs(tuple(sorted({*needs.layers, *self.standard_layers})))
-        scope = f"{self.spec!r} {self.frozen.dtype} {LAYOUT_VERSION} {everything.layers} "
-        by_key = {scope + record.fingerprint: record for record in records}
+        keys = [self.cache_key(record, needs) for record in records]
+        by_key = dict(zip(keys, records, strict=True))
         found: dict[str, Reading | RowError | None] = {key: cache.get(key) for key in by_key}
         missing = [key for key, reading in found.items() if reading is None]
-        fresh = self._read([by_key[key] for key in missing], everything)
+        fresh = self._read([by_key[key] for key in missing], self.cached_needs(needs))
         for key, result in zip(missing, fresh, strict=True):
             found[key] = cache.put(key, result) if isinstance(result, Reading) else result
-        for record in records:
-            known = found[scope + record.fingerprint]
+        for key in keys:
+            known = found[key]
             assert known is not None
             yield known.keeping(needs.layers) if isinstance(known, Reading) else known
 

@@ -68,6 +68,10 @@ class Record(BaseModel):
         return "\n".join(self.context)
 
     @property
+    def size(self) -> int:
+        return len(self.answer) + len(self.question) + sum(map(len, self.context))
+
+    @property
     def fingerprint(self) -> str:
         """A digest of everything that a reader sees."""
         return hashlib.sha256(repr((self.evidence, self.question, self.answer)).encode()).hexdigest()

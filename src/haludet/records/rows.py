@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from haludet.errors import HaludetError, RowError
 from haludet.records import cells
 from haludet.records.columns import Columns, match_columns
+from haludet.records.conversations import content, from_messages
 from haludet.records.languages import language_code
 from haludet.records.record import LabelledSpan, Record
 
@@ -104,7 +105,7 @@ def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
     answer = cells.text(values["answer"])
     question = cells.structure(values.get("question", ""))
     if isinstance(question, list) and all(isinstance(turn, Mapping) for turn in question):
-        values["question"] = "\n".join(_content(turn) for turn in question)
+        values["question"] = "\n".join(content(turn) for turn in question)
     label = cells.label(values["label"]) if "label" in values else None
     if "correct" in values:
         label = cells.label(values["correct"], yes_means=0)
@@ -159,26 +160,3 @@ def _generator(values: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
         return tuple(map(str, tokens)), numbers if all(map(math.isfinite, numbers)) else ()
     except (TypeError, ValueError, SyntaxError, RecursionError, MemoryError, OverflowError):
         return (), ()
-
-
-def _content(message: Row) -> str:
-    content = message.get("content")
-    if isinstance(content, list):
-        parts = (part.get("text", "") if isinstance(part, Mapping) else part for part in content)
-        return "\n".join(cells.text(part) for part in parts if part)
-    return "" if content is None else cells.text(content)
-
-
-def from_messages(messages: Any) -> dict[str, Any]:
-    """The last message answers the user's last turn; everything else before it is evidence."""
-    if not (isinstance(messages, list) and messages and all(isinstance(m, Mapping) for m in messages)):
-        raise RowError("Messages must be a list of objects with a role and content.")
-    *earlier, last = messages
-    if last.get("role") != "assistant":
-        raise RowError("The last message is not the assistant's, so there is no answer to check.")
-    asked = max((at for at, turn in enumerate(earlier) if turn.get("role") == "user"), default=-1)
-    return {
-        "answer": _content(last),
-        "question": _content(earlier[asked]) if asked >= 0 else "",
-        "context": tuple(_content(turn) for at, turn in enumerate(earlier) if at != asked),
-    }

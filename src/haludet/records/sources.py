@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -27,6 +27,7 @@ MAX_LINE_CHARACTERS = 16_000_000
 MAX_DOCUMENT_CHARACTERS = 1_000_000_000
 """For a JSON array, which has to be held whole."""
 
+_GZIP, _PARQUET, _EXCEL = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -96,12 +97,12 @@ def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any
     """The format is told from the content, since names mislead and a pipe has none."""
     start = stream.read(4)
     stream.seek(0)
-    if start[:2] == b"\x1f\x8b":
+    if start.startswith(_GZIP):
         unzipped: Any = gzip.GzipFile(fileobj=stream)
         yield from _rows(name.removesuffix(".gz"), unzipped, columns)
-    elif start == b"PAR1":
+    elif start == _PARQUET:
         yield from tables.parquet_rows(name, stream)
-    elif start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    elif start in _EXCEL:
         yield from tables.excel_rows(name, stream, columns)
     else:
         lines = _lines(name, io.TextIOWrapper(stream, _encoding(name, stream), newline=""))
@@ -114,22 +115,10 @@ def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any
             yield from tables.delimited_rows(name, chain([first], lines), columns, likely, MAX_LINE_CHARACTERS)
 
 
-def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[Any]:
-    """The rows of a file, of `-` for standard input, or of a data set named with `hf:`."""
-    name = "standard input" if str(source) == "-" else str(source)
-    if name.startswith(HUB_PREFIX):
-        yield from chain.from_iterable(map(read_rows, hub_files(name)))
-        return
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            stream: IO[bytes] = sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
-            if not stream.seekable():
-                # An unnamed file, so nothing is left behind even if the process is killed.
-                spool = stack.enter_context(tempfile.TemporaryFile())
-                shutil.copyfileobj(stream, spool)
-                spool.seek(0)
-                stream = spool
-            yield from _rows(name, stream, columns)
+        yield
     except UnicodeError:
         raise HaludetError(f"{name} mixes encodings: save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
@@ -137,8 +126,33 @@ def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[An
         raise HaludetError(f"{name} can't be read ({cause}): check the file.") from None
 
 
+def uploaded_rows(name: str, content: bytes) -> Iterator[Any]:
+    """Text formats only: a small compressed upload could unpack to any size."""
+    if content.startswith((_GZIP, _PARQUET, *_EXCEL)):
+        raise HaludetError(f"{name} is not a text file: send JSON, JSONL, CSV or TSV, or use haludet check.")
+    with _explained(name):
+        yield from _rows(name, io.BytesIO(content), None)
+
+
+def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[Any]:
+    """The rows of a file, of `-` for standard input, or of a data set named with `hf:`."""
+    name = "standard input" if str(source) == "-" else str(source)
+    if name.startswith(HUB_PREFIX):
+        yield from chain.from_iterable(map(read_rows, hub_files(name)))
+        return
+    with _explained(name), ExitStack() as stack:
+        stream: IO[bytes] = sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
+        if not stream.seekable():
+            # An unnamed file, so nothing is left behind even if the process is killed.
+            spool = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, spool)
+            spool.seek(0)
+            stream = spool
+        yield from _rows(name, stream, columns)
+
+
 def read_table(
-    source: str | Path, columns: Columns | None = None, needs: str = "answer", labelled: bool = True
+    source: str | Path, columns: Columns | None = None, needs: str | None = "answer", labelled: bool = True
 ) -> Iterator[Any]:
     """A file's rows, refused at once if the first shows that the file lacks the field it needs."""
     rows = read_rows(source, columns)
@@ -149,7 +163,7 @@ def read_table(
         except HaludetError as error:
             raise HaludetError(f"{source}: {error}") from None
         absent = [field for field in columns or () if field not in fields and (labelled or field not in LABEL_FIELDS)]
-        if absent or not {needs, "messages", "right_answer"} & fields.keys():
+        if absent or (needs and not {needs, "messages", "right_answer"} & fields.keys()):
             # In JSON one row may lack a field that the others have.
             second = next(rows, None)
             rows = chain([] if second is None else [second], rows)
@@ -163,7 +177,7 @@ def read_table(
 
 
 def read_records(
-    sources: Iterable[str | Path], columns: Columns | None = None, needs: str = "answer"
+    sources: Iterable[str | Path], columns: Columns | None = None, needs: str | None = "answer"
 ) -> list[Record]:
     """Every row of every file, or an error that names the first unusable one."""
     records: list[Record] = []

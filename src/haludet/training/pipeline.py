@@ -1,6 +1,7 @@
 """The one training pipeline: read the rows, fit whichever heads the labels allow, calibrate."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from haludet.detectors.card import Card
 from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
 from haludet.detectors.trained import TrainedDetector
 from haludet.errors import HaludetError, RowError, require, validated
-from haludet.features.tokens import Example, Examples
+from haludet.features.tokens import read_examples
 from haludet.metrics.splits import group_ids
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
@@ -31,14 +32,8 @@ from haludet.training.labels import FEWEST_SPAN_ROWS, answer_shortfall, labelled
 from haludet.training.recipes import Recipe, load_recipe
 
 
-def examples_of(reader: Reader, records: Sequence[Record], needs: Needs, cache: ReadingCache) -> Examples:
-    def examples() -> Iterator[Example]:
-        for record, reading in zip(records, reader.read(records, needs, cache), strict=True):
-            if isinstance(reading, RowError):
-                raise HaludetError(f"Row {record.id}: {reading}")
-            yield Example(record, reading)
-
-    return examples
+ReadAhead = Callable[[Reader, Sequence[Record], Needs, ReadingCache], None]
+"""Fills the cache from elsewhere, such as a cluster."""
 
 
 def _by_evidence(records: list[Record], enough: Callable[[list[Record]], bool]) -> dict[Evidence, list[Record]]:
@@ -52,7 +47,7 @@ def _by_evidence(records: list[Record], enough: Callable[[list[Record]], bool]) 
 
 
 def _fit_probing(
-    records: list[Record], reader: Reader, recipe: Recipe, rates: Rates, cache: ReadingCache
+    records: list[Record], reader: Reader, recipe: Recipe, rates: Rates, cache: ReadingCache, read_ahead: ReadAhead | None
 ) -> ProbingDetector:
     labelled = [record for record in records if record.label is not None] if recipe.answers else []
     marked = list(filter(teaches_where, records)) if recipe.spans else []
@@ -63,20 +58,22 @@ def _fit_probing(
     if labelled and not whether:
         log.warning(f"Only the span head is trained. {answer_shortfall(labelled)}")
     needs = Needs(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
-    for _ in track(examples_of(reader, records, needs, cache)(), "Reading", len(records)):
+    if read_ahead:
+        read_ahead(reader, records, needs, cache)
+    for _ in track(read_examples(reader, records, needs, cache), "Reading", len(records)):
         pass  # Fills the cache, so that a stopped run resumes and later passes cost nothing.
 
     answer_heads: dict[Evidence, AnswerHead] = {}
     held_out: list[Array] = []
     for evidence, rows in whether.items():
         assert recipe.answers
-        labels, examples = np.array([row.label for row in rows]), examples_of(reader, rows, needs, cache)
+        labels, examples = np.array([row.label for row in rows]), partial(read_examples, reader, rows, needs, cache)
         answer_heads[evidence], scores = fit_answer_head(
             recipe.answers, examples, labels, group_ids(rows), reader.frozen.device, recipe.seed
         )
         held_out.append(scores)
     span_heads = {
-        evidence: fit_span_head(recipe.spans, examples_of(reader, rows, needs, cache), rows, group_ids(rows), recipe.seed)
+        evidence: fit_span_head(recipe.spans, partial(read_examples, reader, rows, needs, cache), rows, group_ids(rows), recipe.seed)
         for evidence, rows in where.items()
         if recipe.spans
     }
@@ -109,6 +106,7 @@ def train(
     window: int | None = None,
     columns: Columns | None = None,
     cache: ReadingCache | None = None,
+    read_ahead: ReadAhead | None = None,
     false_alarms: float = 0.1,
     misses: float = 0.1,
     **runtime: Any,
@@ -129,7 +127,7 @@ def train(
         spec = {"model": str(reader), "revision": revision, "quantization": quantization, "window": window}
         reader = Reader(validated(ReaderSpec, spec), validated(Runtime, runtime))
     if recipe.boundary is None:
-        return _fit_probing(records, reader, recipe, rates, cache or ReadingCache())
+        return _fit_probing(records, reader, recipe, rates, cache or ReadingCache(), read_ahead)
 
     marked = list(filter(teaches_where, records))
     if len(marked) < FEWEST_SPAN_ROWS:

@@ -1,0 +1,3 @@
+from haludet.cli.main import main
+
+main()

@@ -1,0 +1,107 @@
+"""Baselines that classify one vector for each answer."""
+
+import random
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import regex
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from haludet.arrays import Array
+from haludet.baselines.bench import Method, Resource
+from haludet.errors import HaludetError
+from haludet.generation.requests import Request
+from haludet.metrics.shortcuts import surface_features, surface_model
+from haludet.metrics.spans import runs
+from haludet.records.record import Record
+from haludet.records.text import sentences, words
+
+_MIND_PASSAGES = 1_000
+_ENTITY = regex.compile(r"(?<=\p{Ll},? )(?:\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*|\d+)")
+
+
+class _Classifier(Method):
+    def features(self, records: Sequence[Record]) -> Array:
+        raise NotImplementedError
+
+    def model(self) -> Any:
+        network = MLPClassifier((256, 128, 64), max_iter=10, batch_size=32, random_state=0)
+        return make_pipeline(StandardScaler(), network)
+
+    def fit(self, records: Sequence[Record], labels: Array) -> Self:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self._fitted = self.model().fit(self.features(records), labels)
+        return self
+
+    def score(self, records: Sequence[Record]) -> Array:
+        return np.asarray(self._fitted.predict_proba(self.features(records))[:, 1])
+
+
+class Surface(_Classifier):
+    passes: float = 0
+    uses: tuple[Resource, ...] = ()
+
+    def features(self, records: Sequence[Record]) -> Array:
+        return surface_features(records)
+
+    def model(self) -> Any:
+        return surface_model()
+
+
+class Saplma(_Classifier):
+    """Azaria and Mitchell 2023: an MLP on the last token's last-layer state."""
+
+    def features(self, records: Sequence[Record]) -> Array:
+        return np.array([example.reading.states[-1, -1].copy() for example in self.bench.examples(records)])
+
+
+class ProbeExact(_Classifier):
+    """Orgad et al. 2024: a middle layer at the last token of the short answer.
+
+    That is taken to be the run of words that adds most to the question. Gold answers would leak.
+    """
+
+    def features(self, records: Sequence[Record]) -> Array:
+        rows = []
+        for example in self.bench.examples(records):
+            weights, states = example.novelty, example.reading.states
+            _, end = max(runs(weights >= weights.max() / 2), key=lambda run: weights[slice(*run)].sum())
+            rows.append(states[end - 1, states.shape[1] // 2].copy())
+        return np.array(rows)
+
+    def model(self) -> Any:
+        return make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
+
+
+class Mind(_Classifier):
+    """Su et al. 2024: no labels. The reader continues a true sentence from before an entity."""
+
+    def features(self, records: Sequence[Record]) -> Array:
+        return np.array([example.reading.summary.ravel() for example in self.bench.examples(records)])
+
+    def fit(self, records: Sequence[Record], labels: Array) -> Self:
+        passages = self.bench.passages or [
+            record.evidence or record.answer for record, label in zip(records, labels, strict=True) if record.context or not label
+        ]
+        rng, cuts = random.Random(0), []
+        for text in dict.fromkeys(p[a:b].strip() for p in passages for a, b in sentences(p)):
+            if entities := [match for match in _ENTITY.finditer(text[:300]) if match.start() > 15]:
+                cuts.append((text, rng.choice(entities)))
+        cuts = cuts[:_MIND_PASSAGES]
+        requests = [Request((), plain=text[: entity.start()].rstrip(), max_tokens=10, one_line=True) for text, entity in cuts]
+        made = []
+        for (text, entity), reply in zip(cuts, self.bench.writer.ask(requests, "Continuing"), strict=True):
+            own = reply.text.split()[: len(entity[0].split())]
+            if reply.ending != "failed" and own and set(words(entity[0])).isdisjoint(words(reply.text)):
+                start = text[: entity.start()]
+                made += [Record(answer=start + entity[0]), Record(answer=start + " ".join(own).rstrip(".,;"))]
+        if len(made) < 40:
+            raise HaludetError("MIND needs true sentences that name things: pass some with --passages.")
+        return super().fit(made, np.arange(len(made)) % 2)

@@ -1,0 +1,49 @@
+"""`haludet evaluate`."""
+
+from typing import Annotated
+
+from typer import Option, echo
+
+from haludet.cli import options
+from haludet.errors import require
+
+
+def evaluate(
+    files: options.Files,
+    detector: options.DetectorName = None,
+    as_json: options.AsJson = False,
+    report: options.Report = None,
+    all_spans: Annotated[bool, Option("--all-spans", help="Leave out the answer-level tables, and score spans alone.")] = False,
+    columns: options.ColumnNames = None,
+    false_alarms: options.FalseAlarms = None,
+    misses: options.Misses = None,
+    overwrite: options.Overwrite = False,
+    device: options.Device = None,
+    device_map: options.DeviceMap = None,
+    precision: options.Precision = None,
+) -> None:
+    """Score a detector on labelled rows, with intervals and a shortcut audit."""
+    from haludet.records.sources import read_records
+
+    options.check_outputs([report], files, overwrite)
+    if report:
+        require("matplotlib", "plots")
+    records = read_records(files, options.parse_columns(columns))
+
+    from dataclasses import replace
+
+    from haludet.detectors.base import Detector
+    from haludet.evaluation.evaluate import evaluate as score
+    from haludet.files import write_text
+    from haludet.records.writers import json_line
+    from haludet.reports import html, plots, tables, terminal
+
+    settings = options.given(false_alarms=false_alarms, misses=misses, device=device, device_map=device_map, precision=precision)
+    result = score(Detector.from_pretrained(detector, **settings), records)
+    shown = tables.evaluation_tables(replace(result, answers={}) if all_spans and result.spans else result)
+    if as_json:
+        echo(json_line(result.as_json()))
+    else:
+        terminal.show_tables(shown)
+    if report:
+        write_text(report, html.figures_report("haludet evaluation", shown, plots.evaluation_plots(result)))

@@ -1,0 +1,62 @@
+"""The `haludet` command. Each subcommand imports its libraries when it runs, so help is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from haludet.cli import check, compare, data, evaluate, serve, train
+from haludet.errors import HaludetError
+
+app = typer.Typer(
+    help="Tell whether an LLM's answer is hallucinated, and where.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (check.check, train.train, train.calibrate, evaluate.evaluate, compare.compare, serve.serve, train.cache):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _fail(message: str) -> int:
+    print(f"haludet: {message}", file=sys.stderr)
+    return 2
+
+
+def _spread(arguments: list[str]) -> list[str]:
+    """`--test a b` as `--test a --test b`: otherwise b would silently become a training file."""
+    spread: list[str] = []
+    for argument in arguments:
+        follows_test = spread[-2:-1] == ["--test"] or "".join(spread[-1:]).startswith("--test=")
+        spread += ["--test", argument] if follows_test and not argument.startswith("-") else [argument]
+    return spread
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        return int(app(_spread(arguments), prog_name="haludet", standalone_mode=False) or 0)
+    except HaludetError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # Piped into `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        place = f" ({error.filename})" if error.filename else ""
+        return _fail(f"{error.strerror or error}{place}: put that right and run the command again.")
+    except typer.Abort:
+        return 130
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer's usage errors have no public class.
+            raise
+        return _fail(message) if (message := error.format_message()) else 2
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    log = logging.getLogger("haludet")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from haludet.errors import HaludetError
+
+_READER = "Running the model"
+
+Files = Annotated[list[str], Argument(metavar="FILE...", help="JSONL, JSON, CSV, TSV, Parquet, Excel, gzip, or - for standard input.")]
+DetectorName = Annotated[str | None, Option("--detector", help="english, multilingual, a folder or a Hub id. By default, chosen per row.")]
+ReaderName = Annotated[str, Option("--reader", help="A Hugging Face causal LM or encoder, or its folder.")]
+ColumnNames = Annotated[str | None, Option("--columns", metavar="FIELD=NAME,...", help="Which column holds which field.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
+Report = Annotated[Path | None, Option("--report", help="Write a self-contained HTML page.")]
+FalseAlarms = Annotated[float | None, Option(help="Most right answers to call hallucinated, as a share (0.1).")]
+Misses = Annotated[float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")]
+RayAddress = Annotated[str | None, Option("--ray", help="Spread the reading over a Ray cluster: an address, or local.")]
+Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", rich_help_panel=_READER)]
+DeviceMap = Annotated[str | None, Option(help="auto spreads a large model over devices.", rich_help_panel=_READER)]
+Precision = Annotated[Literal["auto", "float32", "bfloat16", "float16"] | None, Option(help="bfloat16 where it is faster.", rich_help_panel=_READER)]
+Quantization = Annotated[Literal["int8", "8bit", "4bit"] | None, Option(help="Recorded in the detector.", rich_help_panel=_READER)]
+Compile = Annotated[bool | None, Option("--compile", help="Start slower and read faster on a GPU.", rich_help_panel=_READER)]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def parse_columns(text: str | None) -> dict[str, str]:
+    pairs = [part.partition("=") for part in text.split(",")] if text else []
+    if not all(field.strip() and name.strip() for field, _, name in pairs):
+        raise HaludetError("--columns takes FIELD=NAME pairs, as in --columns answer=Reply,label=Wrong.")
+    return {field.strip().lower(): name.strip() for field, _, name in pairs}
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[str], overwrite: bool) -> None:
+    """Before any work starts. An input is never replaced, even with `--overwrite`."""
+    paths = [path for path in outputs if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise HaludetError("Two outputs have the same name: choose another for one of them.")
+    for path in filter(Path.exists, paths):
+        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+            raise HaludetError(f"{path} is also an input: choose another name for the output.")
+        if not overwrite:
+            raise HaludetError(f"{path} already exists: choose another name, or pass --overwrite.")

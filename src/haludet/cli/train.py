@@ -1,0 +1,93 @@
+"""`haludet train`, `calibrate` and `cache`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, echo
+
+from haludet.cli import options
+
+Destination = Annotated[Path, Option("--out", help="The folder for the detector.")]
+
+
+def _save(detector: Any, out: Path, overwrite: bool) -> None:
+    from haludet.progress import log
+
+    detector.save_pretrained(out, overwrite)
+    for name, row in detector.state.card.figures.items():
+        if "/" not in name:
+            log.info(f"Held-out AUROC on {row.rows:,} {name} rows: {row.auroc.text()}; surface baseline: {row.surface.text()}.")
+    log.info(f"Saved the detector in {out}.")
+
+
+def train(
+    files: options.Files,
+    reader: options.ReaderName,
+    out: Destination,
+    recipe: Annotated[str, Option(help="default, paper, boundary or a TOML file.")] = "default",
+    revision: Annotated[str | None, Option(help="The reader's Hub revision.")] = None,
+    window: Annotated[int | None, Option(help="Tokens that the reader takes at once.")] = None,
+    columns: options.ColumnNames = None,
+    false_alarms: options.FalseAlarms = None,
+    misses: options.Misses = None,
+    overwrite: options.Overwrite = False,
+    ray: options.RayAddress = None,
+    quantization: options.Quantization = None,
+    device: options.Device = None,
+    device_map: options.DeviceMap = None,
+    precision: options.Precision = None,
+    compile: options.Compile = None,
+) -> None:
+    """Train a detector on rows with labels, spans or both."""
+    from haludet.detectors.storage import check_destination
+    from haludet.records.sources import read_records
+
+    check_destination(out, overwrite)
+    records = read_records(files, options.parse_columns(columns))
+
+    from haludet.training import pipeline
+
+    settings = options.given(
+        revision=revision, window=window, quantization=quantization, false_alarms=false_alarms, misses=misses,
+        device=device, device_map=device_map, precision=precision, compile=compile,
+    )  # fmt: skip
+    if ray:
+        from haludet.integrations.ray_jobs import ray_reading
+
+        settings["read_ahead"] = ray_reading(ray)
+    _save(pipeline.train(records, reader, recipe, **settings), out, overwrite)
+
+
+def calibrate(
+    files: options.Files,
+    out: Destination,
+    detector: options.DetectorName = None,
+    columns: options.ColumnNames = None,
+    false_alarms: options.FalseAlarms = None,
+    misses: options.Misses = None,
+    overwrite: options.Overwrite = False,
+    device: options.Device = None,
+    device_map: options.DeviceMap = None,
+    precision: options.Precision = None,
+) -> None:
+    """Refit probabilities and thresholds on a hundred or so of your labelled rows."""
+    from haludet.detectors.storage import check_destination
+    from haludet.records.sources import read_records
+
+    check_destination(out, overwrite)
+    records = read_records(files, options.parse_columns(columns))
+
+    import haludet
+
+    loaded = haludet.Detector.from_pretrained(detector, **options.given(device=device, device_map=device_map, precision=precision))
+    _save(haludet.calibrate(loaded, records, **options.given(false_alarms=false_alarms, misses=misses)), out, overwrite)
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Delete every cached reading.")] = False) -> None:
+    """Show or clear the cache of readings."""
+    from haludet.reading.cache import ReadingCache
+
+    readings = ReadingCache()
+    if clear:
+        readings.clear()
+    echo(f"{readings.folder}: {readings.size() / 1e9:.2f} of {readings.limit / 1e9:g} GB")

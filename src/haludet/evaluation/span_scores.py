@@ -1,0 +1,46 @@
+"""Mu-SHROOM's scores: per answer, then a mean per language, then the mean of the languages."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from haludet.arrays import Array
+from haludet.metrics.intervals import Figure, bootstrap, weighted_mean
+from haludet.metrics.spans import iou, labelled_characters, paint, spearman
+from haludet.metrics.splits import group_ids
+from haludet.records.record import Record
+from haludet.records.verdict import Verdict
+
+
+def _scores(record: Record, verdict: Verdict) -> dict[str, float]:
+    """`verdict` holds all spans; `shown` is what is left once the verdict has had its say."""
+    hard, soft = labelled_characters(record)
+    marked = paint(len(hard), [(span.start, span.end, 1) for span in verdict.spans])
+    graded, shown = paint(len(hard), verdict.profile), verdict.verdict != "faithful"
+    candidates = {
+        "": (marked, graded),
+        "shown_": (marked * shown, graded * shown),
+        "mark_all_": (np.ones(len(hard)),) * 2,
+        "mark_none_": (np.zeros(len(hard)),) * 2,
+    }
+    scores = {f"{name}iou": iou(hard, marks > 0) for name, (marks, _) in candidates.items()}
+    return scores | {f"{name}spearman": spearman(soft, grades) for name, (_, grades) in candidates.items()}
+
+
+def _mean_of_means(columns: dict[str, Array], parts: list[Array], weights: Array) -> dict[str, Array]:
+    return {name: np.mean([weighted_mean(weights, values, part) for part in parts], 0) for name, values in columns.items()}
+
+
+def span_figures(records: Sequence[Record], verdicts: Sequence[Verdict], overall: str) -> dict[str, dict[str, Figure]]:
+    """By language, with the mean of the languages under `overall`."""
+    pairs = [(r, v) for r, v in zip(records, verdicts, strict=True) if r.spans is not None]
+    rows = [_scores(*pair) for pair in pairs]
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    languages = np.array([record.lang or "unknown" for record, _ in pairs])
+    parts = {name: [languages == name] for name in np.unique(languages).tolist()}
+    groups = group_ids([record for record, _ in pairs])
+    return {
+        name: bootstrap(partial(_mean_of_means, columns, chosen), groups)
+        for name, chosen in {overall: [part for (part,) in parts.values()], **parts}.items()
+    }

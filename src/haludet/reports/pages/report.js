@@ -1,0 +1,1 @@
+showVerdicts(JSON.parse(byId("rows").textContent));

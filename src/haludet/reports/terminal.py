@@ -1,0 +1,45 @@
+"""Verdicts and tables on a terminal."""
+
+import re
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from haludet.records.highlight import pieces
+from haludet.records.verdict import Verdict
+from haludet.reports.tables import Table
+
+_COLOURS = {"hallucinated": "red", "faithful": "green", "unsure": "yellow", "unchecked": "dim"}
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """An answer must not be able to move the cursor or recolour its own verdict."""
+    return Text(_CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")), style)
+
+
+def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None:
+    colour = _COLOURS[verdict.verdict]
+    chance = "" if verdict.probability is None else f" {verdict.probability:.0%}"
+    about = f"  {verdict.id}  {' '.join(question.split())[:100]}"
+    console.print(_plain(verdict.verdict + chance, f"bold {colour}") + _plain(about, "dim"))
+    spans = [(span.start, span.end, span.probability) for span in verdict.spans]
+    marked = (_plain(text, "" if p is None else f"reverse {colour}") for text, p in pieces(verdict.answer, spans))
+    console.print(Text.assemble(*marked))
+    if verdict.reason:
+        console.print(_plain(verdict.reason, "dim italic"))
+    console.print()
+
+
+def show_tables(tables: Iterable[Table]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 140
+    for table in tables:
+        shown = RichTable(*map(_plain, table.header), title=_plain(table.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
+        for row in table.rows:
+            shown.add_row(*map(_plain, row))
+        console.print(shown)

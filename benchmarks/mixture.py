@@ -189,3 +189,27 @@ def with_context():
 
 def facts(lang, rows):
     return _from("facts", sample(load(f"facts/{lang}.train"), rows))
+
+
+def natural_questions():
+    """Thinned to TriviaQA's one wrong answer in six, or a question's style would give its odds away."""
+    rows = sample(load("judged/nq.train"), 1600)
+    right, wrong = ([record for record in rows if record.label == label] for label in (0, 1))
+    return _from("judged-nq", right + random.Random(0).sample(wrong, len(right) // 5))
+
+
+def english():
+    statements = facts("en", 800)
+    return [
+        *_from("judged-triviaqa", load("judged/triviaqa.train")),
+        *natural_questions(),
+        # A few keep their spans: more would teach the span head that the last word is the wrong one.
+        *statements[:60],
+        *changed(statements[60:], spans=None),
+        *mushroom("en"),
+    ]
+
+
+def multilingual():
+    statements = [record for lang in ("en", "fr", "bn") for record in facts(lang, 300)]
+    return [*with_context(), *changed(statements, spans=None), *mushroom()]

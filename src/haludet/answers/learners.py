@@ -41,6 +41,13 @@ def make_learner(name: LearnerName, published: bool, seed: int) -> Any:
     )
 
 
+def _depth(children: Array, nodes: Array) -> int:
+    depth = 0
+    while len(nodes := nodes[children[nodes, 0] != nodes]):
+        nodes, depth = children[nodes].ravel(), depth + 1
+    return depth
+
+
 def _tree_table(learner: Any, name: str) -> Trees:
     treelite = require("treelite", "paper")
     if name == "xgboost":
@@ -73,7 +80,7 @@ def _tree_table(learner: Any, name: str) -> Trees:
         thresholds=np.concatenate(thresholds),
         children=np.concatenate(children).astype(np.int32),
         values=np.concatenate(values),
-        depth=int(model.compute_tree_depth().max()),
+        depth=_depth(np.concatenate(children), np.array(roots[:-1])),
         bias=float(model.get_header_accessor().get_field("base_scores")[0]),
         votes=name == "forest",
     )

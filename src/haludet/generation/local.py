@@ -58,13 +58,13 @@ class LocalModel:
             input_ids=ids.to(self.frozen.device),
             attention_mask=mask.to(self.frozen.device),
             position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :].to(self.frozen.device),
-            past_key_values=cache,
+            cache=cache,
             use_cache=True,
             logits_to_keep=1,
         )
-        if output.get("past_key_values") is None:
+        if output.get("cache") is None:
             raise HaludetError(f"{self.name} keeps no attention cache: serve it and use --endpoint.")
-        return output.logits[:, -1].float().cpu(), output.past_key_values
+        return output.logits[:, -1].float().cpu(), output.cache
 
     def _read_prompts(self, prompts: list[list[int]]) -> tuple[Tensor, Tensor, Any]:
         distinct: Any = list(dict.fromkeys(map(tuple, prompts)))

@@ -5,8 +5,12 @@ from dataclasses import replace
 from haludet.generation.requests import Request
 from haludet.records.record import Record
 
-# Small models answer a bare question with nothing, or with an essay, until they see an example.
-_EXAMPLES = (("Which planet is known for its rings?", "Saturn"),)
+# Small models answer a bare question with nothing; after one example, many still write "Options:".
+_EXAMPLES = (
+    ("Which planet is known for its rings?", "Saturn"),
+    ("Who wrote the novel Frankenstein?", "Mary Shelley"),
+    ("What is the currency of Japan?", "The yen"),
+)
 
 
 def answer_request(record: Record, temperature: float = 0, seed: int = 0, max_tokens: int = 24) -> Request:

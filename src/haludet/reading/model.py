@@ -119,14 +119,13 @@ class FrozenModel:
                 f"{self.name} has no weights for {missing[0]}: use a complete checkpoint."
             )
         model.eval().requires_grad_(False)
-        self._tune(model)
-        return model
+        return self.tuned(model)
 
     def trainable_copy(self) -> Any:
         """The stock encoder in float32, for a recipe that fine-tunes it."""
         return load_pretrained(transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32)
 
-    def _tune(self, model: Any) -> None:
+    def tuned(self, model: Any) -> Any:
         if self.runtime.device_map is None:
             speed_up_deberta(model, self.layout.window)
         blocks = self._find_blocks(model)
@@ -137,6 +136,7 @@ class FrozenModel:
                 for name, part in block.named_children():
                     if "mlp" in name or "norm" in name:
                         part.compile(dynamic=True)
+        return model
 
     def _find_blocks(self, model: Any) -> nn.ModuleList:
         # A multimodal model's vision tower may be as deep as its text model.

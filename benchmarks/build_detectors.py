@@ -1,0 +1,41 @@
+"""Rebuild the bundled detectors: python -m benchmarks.build_detectors [english] [multilingual]"""
+
+import sys
+from pathlib import Path
+
+import haludet
+from benchmarks import mixture
+from benchmarks.common import CAUSAL, ENCODER
+from haludet.training.recipes import RECIPES
+
+_EVOUNA = "LLM answers judged by people, from EVOUNA (wangcunxiang/QA-Eval) | Apache-2.0"
+_SHARED = """\
+| facts | BMLAMA statements, with objects swapped by script | Apache-2.0 |
+| mushroom | Mu-SHROOM validation rows, with spans marked by people; span head only | CC BY 4.0 |
+"""
+_HEADER = "## Data\n\nOnly parts of each set were used.\n\n| Source | What it is | Licence |\n|---|---|---|\n"
+NOTES = {
+    "english": f"{_HEADER}| judged-triviaqa, judged-nq | {_EVOUNA} |\n{_SHARED}\nThe reader's licence is Apache-2.0.\n",
+    "multilingual": f"""{_HEADER}\
+| grounded | Questions and answers by people from XQuAD, PIAF and AmQA, swapped by script | CC BY-SA 4.0, MIT, MIT |
+| sentences | Sentences of those passages and BMLAMA statements, swapped by script | as above; Apache-2.0 |
+| judged-gold, judged-paraphrases | {_EVOUNA} |
+| halueval | HaluEval QA, whose wrong answers a model wrote, with partners matched in style by script | MIT |
+| paraphrases | `benchmarks/paraphrases.txt`: model-written and model-labelled | MIT |
+{_SHARED}
+The reader's licence is MIT. Its NLI training data includes ANLI and XNLI, which have
+non-commercial terms; check whether that matters for your use.
+""",
+}
+PLANS = {
+    "english": (mixture.english, CAUSAL, RECIPES["default"]),
+    # An encoder's layer statistics say nothing about a passage.
+    "multilingual": (mixture.multilingual, ENCODER, RECIPES["default"].changed(answers={"network": False})),
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PLANS:
+        rows, reader, recipe = PLANS[name]
+        detector = haludet.train(rows(), reader, recipe)
+        card = detector.state.card.model_copy(update={"notes": NOTES[name]})
+        detector.changed(card=card).save_pretrained(Path(haludet.__file__).parent / "bundled" / name, overwrite=True)

@@ -1,0 +1,98 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import haludet
+from haludet import Detector, HaludetError
+from tests import tiny
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def folder(detector_folder, tmp_path):
+    return shutil.copytree(detector_folder, tmp_path / "toy")
+
+
+def edit(folder, change):
+    config = json.loads((folder / "detector.json").read_text())
+    change(config)
+    (folder / "detector.json").write_text(json.dumps(config))
+
+
+def test_a_saved_detector_gives_the_same_verdicts(detector, folder):
+    rows = tiny.toy_rows(10, seed=2)
+    loaded = Detector.from_pretrained(folder, precision="float32").check_many(rows)
+    assert [v.model_copy(update={"detector": "default"}) for v in loaded] == detector.check_many(rows)
+    assert sorted(path.name for path in folder.iterdir()) == ["README.md", "detector.json", "weights.safetensors"]
+
+
+def test_a_format_1_folder_keeps_its_scores(monkeypatch):
+    """Never regenerate this fixture: it stands for what users have stored."""
+    monkeypatch.chdir(FIXTURES / "format-1")
+    expected = json.loads(Path("expected.json").read_text())
+    verdicts = Detector.from_pretrained("detector", precision="float32").check_many(expected["rows"], all_spans=True)
+    assert [v.probability for v in verdicts] == pytest.approx(expected["probabilities"], abs=1e-3)
+    assert [[v.verdict, [s.text for s in v.spans]] for v in verdicts] == expected["verdicts"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda config: config.update(format_version=99), "upgrade haludet"),
+        (lambda config: config.pop("layers"), "damaged"),
+        (lambda config: config["card"].update(questions="../../etc/passwd"), "damaged"),
+        (lambda config: config["reader"].update(revision=None), "not pinned"),
+        (lambda config: config["reader"].update(model="/nowhere/at/all"), "missing"),
+    ],
+)
+def test_a_changed_folder_gets_one_sentence(folder, change, message):
+    edit(folder, change)
+    with pytest.raises(HaludetError, match=message):
+        Detector.from_pretrained(folder)
+
+
+def test_cut_weights_and_links_are_refused(folder, detector_folder):
+    weights = folder / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:500])
+    with pytest.raises(HaludetError, match="damaged"):
+        Detector.from_pretrained(folder)
+    weights.unlink()
+    weights.symlink_to(detector_folder / weights.name)
+    with pytest.raises(HaludetError, match="link"):
+        Detector.from_pretrained(folder)
+
+
+def test_another_reader_or_quantization_is_refused(folder, tmp_path):
+    with pytest.raises(HaludetError, match="would change its scores"):
+        Detector.from_pretrained(folder, quantization="4bit")
+    other = tiny.build("llama", tmp_path / "other", seed=1)
+    edit(folder, lambda config: config["reader"].update(model=other))
+    with pytest.raises(HaludetError, match="was trained on"):
+        Detector.from_pretrained(folder)
+
+
+def test_saving_replaces_only_a_detector_and_only_when_asked(detector, folder):
+    with pytest.raises(HaludetError, match="already holds"):
+        detector.save_pretrained(folder)
+    detector.save_pretrained(folder, overwrite=True)
+    (folder / "notes.txt").write_text("mine")
+    with pytest.raises(HaludetError, match="not a detector's"):
+        detector.save_pretrained(folder, overwrite=True)
+
+
+def test_a_full_disk_leaves_the_old_detector(detector, folder, monkeypatch):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(OSError, match="No space"):
+        detector.save_pretrained(folder, overwrite=True)
+    assert list(folder.parent.iterdir()) == [folder] and Detector.from_pretrained(folder).name == "toy"
+
+
+@pytest.mark.parametrize("name", ["english", "multilingual"])
+def test_bundled_detectors_are_small(name):
+    assert 0 < sum(path.stat().st_size for path in (Path(haludet.__file__).parent / "bundled" / name).iterdir()) <= 5e6

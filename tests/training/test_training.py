@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import haludet
+from haludet import Detector, HaludetError
+from haludet.metrics.classification import auroc
+from haludet.training.recipes import RECIPES, load_recipe
+from tests import tiny
+
+ROWS, FRESH = tiny.toy_rows(120), tiny.toy_rows(60, seed=3)
+LABELS = np.array([row["label"] for row in FRESH])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([row | {"spans": None} for row in ROWS[:30]], "needs 100 labelled rows, and there are 30"),
+        (tiny.toy_rows(400)[::2], "both classes"),
+        ([row | {"spans": None} for row in tiny.toy_rows(400)[1::2]], "both classes"),
+        ([{"answer": "a", "Correct": "yes"}], "correct=Correct"),
+        ([{"answer": "a", "label": "maybe"}], "Row 1.*unclear"),
+    ],
+)
+def test_unusable_rows_are_refused_plainly(model, rows, message):
+    with pytest.raises(HaludetError, match=message):
+        haludet.train(rows, model("llama"))
+
+
+def test_the_paper_recipe_trains_saves_and_never_doubts(model, tmp_path):
+    (tmp_path / "small.toml").write_text('base = "paper"\n[answers.network]\nwidth = 16\nlayers = 1\nepochs = 12\nwarmup_epochs = 1\nlearning_rate = 0.005\n')
+    trained = haludet.train(ROWS, model("llama"), tmp_path / "small.toml")
+    assert len(trained.state.answer_heads["none"].stack.members) == 7
+    trained.save_pretrained(tmp_path / "paper")
+    verdicts = Detector.from_pretrained(tmp_path / "paper").check_many(FRESH)
+    assert auroc(LABELS, np.array([v.probability for v in verdicts])) > 0.75
+    assert {v.verdict for v in verdicts} == {"faithful", "hallucinated"}
+    assert all(v.spans[0].text == v.answer for v in verdicts if v.verdict == "hallucinated")
+
+
+def test_a_span_only_detector_is_not_faithful_until_calibrated(model):
+    detector = haludet.train([row | {"label": None} for row in ROWS[1::2]], model("xlm-roberta"))
+    assert {v.verdict for v in detector.check_many(FRESH)} == {"unsure"}
+    assert "faithful" in {v.verdict for v in haludet.calibrate(detector, tiny.toy_rows(100, seed=4)).check_many(FRESH)}
+
+
+def test_the_boundary_recipe_learns_spans_past_debris(model, tmp_path):
+    recipe = RECIPES["boundary"].changed(boundary={"runs": 2, "epochs": 12, "learning_rate": 3e-3})
+    haludet.train(ROWS, model("xlm-roberta"), recipe).save_pretrained(tmp_path / "b")
+    rows = [row | {"answer": "<0x0A>" + row["answer"]} for row in FRESH[1::2]]
+    verdicts = Detector.from_pretrained(tmp_path / "b").check_many(rows, all_spans=True)
+    assert np.mean([any(span.text.isdigit() for span in v.spans) for v in verdicts]) > 0.7
+
+
+def test_calibration_adds_a_language_without_retraining(detector):
+    french = [row | {"lang": "fr"} for row in tiny.toy_rows(100, seed=5)]
+    calibrated = haludet.calibrate(detector, french)
+    assert calibrated.state.answer_heads is detector.state.answer_heads
+    assert (detector.check_many(french[:1])[0].verdict, calibrated.check_many(french[:1])[0].verdict) == ("unsure", "faithful")
+    with pytest.raises(HaludetError, match="needs 10 right"):
+        haludet.calibrate(detector, french[:8])
+
+
+def test_training_warns_of_a_shortcut(model, caplog):
+    rows = [row | {"answer": row["answer"] + " And more." * row["label"]} for row in ROWS]
+    haludet.train(rows, model("llama"), RECIPES["default"].changed(spans=False, answers={"network": False}))
+    assert "learned style" in caplog.text
+
+
+def test_a_recipe_with_an_unknown_field_is_refused(tmp_path):
+    (tmp_path / "r.toml").write_text("[answers]\nprobs = false")
+    with pytest.raises(HaludetError, match=r"answers\.probs"):
+        load_recipe(tmp_path / "r.toml")

@@ -15,9 +15,13 @@ _SHARED = """\
 """
 _HEADER = "## Data\n\nOnly parts of each set were used.\n\n| Source | What it is | Licence |\n|---|---|---|\n"
 NOTES = {
-    "english": f"{_HEADER}| judged-triviaqa, judged-nq | {_EVOUNA} |\n{_SHARED}\nThe reader's licence is Apache-2.0.\n",
+    "english": f"""{_HEADER}\
+| judged-triviaqa, judged-nq, judged-statements | {_EVOUNA} |
+{_SHARED}
+The reader's licence is Apache-2.0.
+""",
     "multilingual": f"""{_HEADER}\
-| grounded | Questions and answers by people from XQuAD, PIAF and AmQA, swapped by script | CC BY-SA 4.0, MIT, MIT |
+| grounded | Answers by people from XQuAD, PIAF and AmQA, swapped by script | CC BY-SA 4.0, MIT, MIT |
 | sentences | Sentences of those passages and BMLAMA statements, swapped by script | as above; Apache-2.0 |
 | judged-gold, judged-paraphrases | {_EVOUNA} |
 | halueval | HaluEval QA, whose wrong answers a model wrote, with partners matched in style by script | MIT |
@@ -28,14 +32,21 @@ non-commercial terms; check whether that matters for your use.
 """,
 }
 PLANS = {
-    "english": (mixture.english, CAUSAL, RECIPES["default"]),
-    # An encoder's layer statistics say nothing about a passage.
-    "multilingual": (mixture.multilingual, ENCODER, RECIPES["default"].changed(answers={"network": False})),
+    "english": (mixture.english, CAUSAL, RECIPES["default"], 0.1),
+    # No network: the probes read the passage. Tighter rates: the mixture is easier than real rows.
+    "multilingual": (
+        mixture.multilingual,
+        ENCODER,
+        RECIPES["default"].changed(answers={"network": False}),
+        0.06,
+    ),
 }
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PLANS:
-        rows, reader, recipe = PLANS[name]
-        detector = haludet.train(rows(), reader, recipe)
+        rows, reader, recipe, rate = PLANS[name]
+        detector = haludet.train(rows(), reader, recipe, false_alarms=rate, misses=rate)
         card = detector.state.card.model_copy(update={"notes": NOTES[name]})
-        detector.changed(card=card).save_pretrained(Path(haludet.__file__).parent / "bundled" / name, overwrite=True)
+        detector.changed(card=card).save_pretrained(
+            Path(haludet.__file__).parent / "bundled" / name, overwrite=True
+        )

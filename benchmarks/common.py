@@ -9,8 +9,8 @@ from haludet.data.generate import generate
 from haludet.generation.backends import open_generator
 from haludet.generation.journal import Journalled
 from haludet.metrics.splits import group_ids
-from haludet.records.sources import read_records
 from haludet.records.rows import usable_records
+from haludet.records.sources import read_records
 
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"

@@ -12,6 +12,7 @@ from benchmarks.common import changed, load, sample
 from haludet.data.generate import matches_gold
 from haludet.data.markers import unmark
 from haludet.data.swaps import swap
+from haludet.metrics.splits import question_key
 from haludet.records.record import LabelledSpan, Record
 from haludet.records.text import WORD, fold, sentences
 
@@ -52,7 +53,9 @@ def passage_sentences():
         pairs = [pair for pair in _pairs(swap(excerpts).records) if not pair[0].question]
         for pair in rng.sample(pairs, 50 if lang == "en" else 22):
             text = pair[0].evidence
-            others = [text[a:b].strip() for a, b in sentences(text) if pair[0].answer not in text[a:b]]
+            others = [
+                text[a:b].strip() for a, b in sentences(text) if pair[0].answer not in text[a:b]
+            ]
             cut = rng.randint(0, len(others))
             before, after = (others[:cut], others[cut:]) if rng.random() < 0.3 else ([], [])
             rows += [_surrounded(record, before, after) for record in pair]
@@ -61,7 +64,9 @@ def passage_sentences():
 
 def _surrounded(record, before, after):
     lead = "".join(f"{sentence} " for sentence in before)
-    spans = tuple(LabelledSpan(start + len(lead), end + len(lead)) for start, end, _ in record.spans)
+    spans = tuple(
+        LabelledSpan(start + len(lead), end + len(lead)) for start, end, _ in record.spans
+    )
     answer = " ".join([lead + record.answer, *after])
     return record.model_copy(update={"answer": answer, "spans": spans})
 
@@ -77,16 +82,37 @@ def paraphrases():
         replies = [(question, [answer], " ") for question, answer in items]
         for size in (3, len(items)) if lang == "en" else (len(items),):
             chosen = rng.sample(items, size)
-            asked = rng.choice([" ".join(question for question, _ in chosen), "", "Summarize this." * (lang == "en")])
-            replies.append((asked, [answer for _, answer in chosen], rng.choice([" ", " ", "\n- "])))
+            asked = rng.choice(
+                [
+                    " ".join(question for question, _ in chosen),
+                    "",
+                    "Summarize this." * (lang == "en"),
+                ]
+            )
+            replies.append(
+                (asked, [answer for _, answer in chosen], rng.choice([" ", " ", "\n- "]))
+            )
         for question, parts, joint in replies:
             wrong_at = rng.randrange(len(parts))
-            opener, closer = (rng.choice(_OPENERS), rng.choice(_CLOSERS)) if lang == "en" else ("", "")
+            opener, closer = (
+                (rng.choice(_OPENERS), rng.choice(_CLOSERS)) if lang == "en" else ("", "")
+            )
             for label in (0, 1):
-                filled = (_CHOICE.sub(r"[\2]" if label and at == wrong_at else r"\1", part) for at, part in enumerate(parts))
+                filled = (
+                    _CHOICE.sub(r"[\2]" if label and at == wrong_at else r"\1", part)
+                    for at, part in enumerate(parts)
+                )
                 answer, spans = unmark(opener + joint.lstrip(" ") + joint.join(filled) + closer)
                 rows.append(
-                    Record(answer=answer, question=question, context=(context,), lang=lang, label=label, spans=spans, group=f"case-{number}")
+                    Record(
+                        answer=answer,
+                        question=question,
+                        context=(context,),
+                        lang=lang,
+                        label=label,
+                        spans=spans,
+                        group=f"case-{number}",
+                    )
                 )
     return rows
 
@@ -105,7 +131,9 @@ def judged_with_gold():
         tuple,
     ]
     for name, count in (("triviaqa", 260), ("nq", 160)):
-        questions = [q for q in _by_question(load(f"judged/{name}.train")) if len("".join(q[0].gold)) < 600]
+        questions = [
+            q for q in _by_question(load(f"judged/{name}.train")) if len("".join(q[0].gold)) < 600
+        ]
         for answers in questions[::2][:count] if name == "nq" else questions[:count]:
             rows += changed(rng.sample(answers, 1), context=rng.choice(layouts)(answers[0].gold))
         wrong = [r for q in questions for r in q if r.label and len(r.answer) < 400]
@@ -122,7 +150,11 @@ def judged_paraphrases():
     """One system's right sentence, against the other systems' right answers as evidence."""
     rights = []
     for answers in _by_question(load("judged/nq.train") + load("judged/triviaqa.train")[::-1]):
-        full = [r for r in answers if not r.label and 40 < len(r.answer) < 350 and matches_gold(r.answer, r.gold)]
+        full = [
+            r
+            for r in answers
+            if not r.label and 40 < len(r.answer) < 350 and matches_gold(r.answer, r.gold)
+        ]
         for record in sorted(full, key=lambda r: -len(r.answer)):
             others = tuple(r.answer for r in full if r.answer != record.answer)
             if others and _details(record.answer) <= _details(" ".join(["", *others])):
@@ -135,14 +167,20 @@ def judged_paraphrases():
 def halueval_matched():
     """HaluEval's short right answers and long wrong ones, each with a partner of its own style."""
     pairs = _pairs(load("halueval/qa.train")[:900])
-    swapped = {r.question: r for r in swap([right for right, _ in pairs]).records if r.label and r.question}
+    swapped = {
+        r.question: r for r in swap([right for right, _ in pairs]).records if r.label and r.question
+    }
     rows = []
     for right, wrong in pairs:
         text = re.sub(r"(?<=[a-z)]{2})\.(?=[A-Z])", ". ", right.evidence)
         holding = [text[a:b].strip() for a, b in sentences(text) if right.answer in text[a:b]]
         if len(wrong.answer.split()) <= 4:
             rows += [right, wrong]
-        elif holding and right.question in swapped and len(min(holding, key=len)) < 2 * len(wrong.answer):
+        elif (
+            holding
+            and right.question in swapped
+            and len(min(holding, key=len)) < 2 * len(wrong.answer)
+        ):
             sentence = right.model_copy(update={"answer": min(holding, key=len)})
             rows += [right, wrong, sentence, swapped[right.question]]
     return rows[:480]
@@ -198,11 +236,23 @@ def natural_questions():
     return _from("judged-nq", right + random.Random(0).sample(wrong, len(right) // 5))
 
 
+def real_statements():
+    """Judged sentences without their questions, so that not every bare statement is a template."""
+    rows = [r for r in load("judged/triviaqa.train") if 40 < len(r.answer) < 130]
+    wrong = [record for record in rows if record.label][::2][:200]
+    right = random.Random(0).sample([record for record in rows if not record.label], len(wrong))
+    return _from(
+        "judged-statements",
+        [r.model_copy(update={"question": "", "group": question_key(r)}) for r in right + wrong],
+    )
+
+
 def english():
     statements = facts("en", 800)
     return [
         *_from("judged-triviaqa", load("judged/triviaqa.train")),
         *natural_questions(),
+        *real_statements(),
         # A few keep their spans: more would teach the span head that the last word is the wrong one.
         *statements[:60],
         *changed(statements[60:], spans=None),

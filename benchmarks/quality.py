@@ -8,8 +8,13 @@ import sys
 import numpy as np
 
 import haludet
+from benchmarks import splits
 from benchmarks.common import (
-    CAUSAL, GROUNDED, load, own_answers, print_table, sample, with_gold_as_context, without_context,
+    CAUSAL,
+    load,
+    print_table,
+    sample,
+    with_gold_as_context,
 )
 from haludet.evaluation.evaluate import evaluate
 from haludet.metrics.intervals import bootstrap, weighted_mean
@@ -22,16 +27,13 @@ def part(name, rows):
     return load(name) if "--whole" in sys.argv else sample(load(name), rows)
 
 
-def grounded_test():
-    sizes = {"en": 10_000, "fr": 10_000, "am": 200}
-    return [record for lang in GROUNDED for record in part(f"grounded/{lang}.test", sizes.get(lang, 120))]
-
-
 def bundled():
     sets = {
-        "grounded": grounded_test,
+        "grounded": lambda: splits.grounded_test("--whole" in sys.argv),
         "judged/triviaqa": lambda: load("judged/triviaqa.test"),
-        "judged/triviaqa with gold as context": lambda: with_gold_as_context(part("judged/triviaqa.test", 800)),
+        "judged/triviaqa with gold as context": lambda: with_gold_as_context(
+            part("judged/triviaqa.test", 800)
+        ),
         "halueval/qa with knowledge": lambda: part("halueval/qa.test", 600),
         "summaries": lambda: part("summaries/*", 80),
         "facts": lambda: load("facts/*.test"),
@@ -39,48 +41,98 @@ def bundled():
         "halueval/general": lambda: part("halueval/general.test", 120),
     }
     detector, ranking, rates = haludet.Detector.from_pretrained(), [], []
-    keys = ["right_called_hallucinated", "wrong_called_faithful", "wrong_called_hallucinated", "right_called_faithful", "unsure"]
+    keys = [
+        "right_called_hallucinated",
+        "wrong_called_faithful",
+        "wrong_called_hallucinated",
+        "right_called_faithful",
+        "unsure",
+    ]
     for name, rows in sets.items():
         result = evaluate(detector, rows())
         whole, shortcuts = result.answers["all"], result.shortcuts
         overlap = shortcuts["word_overlap"].text() if "word_overlap" in shortcuts else "–"
-        ranking.append([name, result.counts["all"], whole["auroc"].text(), whole["surface_auroc"].text(), overlap, shortcuts["within_length"].text()])
+        ranking.append(
+            [
+                name,
+                result.counts["all"],
+                whole["auroc"].text(),
+                whole["surface_auroc"].text(),
+                overlap,
+                shortcuts["within_length"].text(),
+            ]
+        )
         rates.append([name, *(whole[key].text(digits=0) for key in keys), whole["ece"].text(1, 3)])
         if name in ("grounded", "facts"):
             languages = {lang: own for lang, own in result.answers.items() if lang != "all"}
-            ranking += [[f"{name} {lang}", result.counts[lang], own["auroc"].text(), own["surface_auroc"].text(), "", ""] for lang, own in languages.items()]
-            print(name, "mean of languages:", round(100 * np.mean([own["auroc"].value for own in languages.values()]), 1))
-    print_table(["Data", "Rows", "AUROC", "Surface baseline", "Word overlap", "Within length bins"], ranking)
-    print_table(["Data", "Right → hallucinated", "Wrong → faithful", "Wrong → hallucinated", "Right → faithful", "Unsure", "ECE"], rates)
+            ranking += [
+                [
+                    f"{name} {lang}",
+                    result.counts[lang],
+                    own["auroc"].text(),
+                    own["surface_auroc"].text(),
+                    "",
+                    "",
+                ]
+                for lang, own in languages.items()
+            ]
+            print(
+                name,
+                "mean of languages:",
+                round(100 * np.mean([own["auroc"].value for own in languages.values()]), 1),
+            )
+    print_table(
+        ["Data", "Rows", "AUROC", "Surface baseline", "Word overlap", "Within length bins"], ranking
+    )
+    print_table(
+        [
+            "Data",
+            "Right → hallucinated",
+            "Wrong → faithful",
+            "Wrong → hallucinated",
+            "Right → faithful",
+            "Unsure",
+            "ECE",
+        ],
+        rates,
+    )
 
 
 def spans():
-    for name in ("multilingual", None):
-        result = evaluate(haludet.Detector.from_pretrained(name), load("mushroom/test/*"))
-        for table in evaluation_tables(result)[-2:]:
-            print(name or "no detector named", table.markdown())
+    result = evaluate(haludet.Detector.from_pretrained(), load("mushroom/test/*"))
+    for table in evaluation_tables(result)[-2:]:
+        print(table.markdown())
     rows = load("judged/triviaqa.test")
     verdicts = haludet.Detector.from_pretrained().judge(rows, cache=ReadingCache())
     painted = np.array([v.verdict == "hallucinated" and bool(v.spans) for v in verdicts])
     labels = np.array([row.label for row in rows])
-    shares = bootstrap(lambda w: {"right": weighted_mean(w, painted, labels == 0), "wrong": weighted_mean(w, painted, labels == 1)}, group_ids(rows))
-    print("judged/triviaqa answers shown a span as hallucinated:", {name: share.text() for name, share in shares.items()})
-
-
-def halueval_split():
-    return without_context(load("halueval/qa.train")[:1600]), without_context(load("halueval/qa.test"))
+    shares = bootstrap(
+        lambda w: {
+            "right": weighted_mean(w, painted, labels == 0),
+            "wrong": weighted_mean(w, painted, labels == 1),
+        },
+        group_ids(rows),
+    )
+    print(
+        "judged/triviaqa answers shown a span as hallucinated:",
+        {name: share.text() for name, share in shares.items()},
+    )
 
 
 def trained():
-    splits = {
-        "judged/triviaqa": lambda: (load("judged/triviaqa.train"), load("judged/triviaqa.test")),
-        "halueval/qa without knowledge": halueval_split,
-        "The reader's own answers": lambda: (own_answers("train").records, own_answers("test").records),
+    sets = {
+        "judged/triviaqa": splits.judged,
+        "halueval/qa without knowledge": splits.halueval,
+        "The reader's own answers": splits.own,
     }
-    for name, split in splits.items():
+    for name, split in sets.items():
         training, test = split()
         figures = evaluate(haludet.train(training, CAUSAL), test).answers["all"]
-        print(f"| {name} | {len(training):,} | {len(test):,} | {figures['auroc'].text(digits=2)} | {figures['surface_auroc'].text()} |", flush=True)
+        print(
+            f"| {name} | {len(training):,} | {len(test):,} | "
+            f"{figures['auroc'].text(digits=2)} | {figures['surface_auroc'].text()} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def network_training_rates(device, steps):
     trajectory, overall, labels = data = tuple(part.to(device) for part in data)
     network = EagerNetwork().to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-4, weight_decay=6e-5)
-    average = torch.optim.swa_utils.AveragedModel(network, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(0.999))
+    average = torch.optim.swa_utils.AveragedModel(
+        network, multi_avg_fn=torch.optim.swa_utils.get_ema_multi_avg_fn(0.999)
+    )
     one = torch.ones(1, 1, device=device)
 
     def eager(count):
@@ -45,7 +47,13 @@ def network_training_rates(device, steps):
             optimizer.step()
             average.update_parameters(network)
 
-    stepper = Stepper(PAPER_NETWORK, initial_weights(PAPER_NETWORK, 32, 12, 30), data, torch.ones(5, device=device), rng)
+    stepper = Stepper(
+        PAPER_NETWORK,
+        initial_weights(PAPER_NETWORK, 32, 12, 30),
+        data,
+        torch.ones(5, device=device),
+        rng,
+    )
     stepper.rates.fill_(2e-4)
 
     def ours(count):

@@ -95,7 +95,9 @@ def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert path, "Install Chromium, or set CHROMIUM to its path."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic", "--disable-background-networking"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-quic", "--disable-background-networking"]
+        )
 
 
 @pytest.fixture(scope="session")
@@ -104,9 +106,22 @@ def real_llm():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    arguments = ["serve", name, "--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    arguments = [
+        "serve",
+        name,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--device",
+        "cpu",
+        "--dtype",
+        "float32",
+    ]
     environment = os.environ | {"HF_HUB_DISABLE_UPDATE_CHECK": "1"}
-    with subprocess.Popen([Path(sys.executable).with_name("transformers"), *arguments], env=environment) as server:
+    with subprocess.Popen(
+        [Path(sys.executable).with_name("transformers"), *arguments], env=environment
+    ) as server:
         try:
             for _ in range(1200):
                 assert server.poll() is None

@@ -4,7 +4,14 @@ from fastapi import FastAPI, Request, Response
 
 
 def completion(*texts, finish="stop", **message):
-    choices = [{"index": n, "finish_reason": finish, "message": {"role": "assistant", "content": text, **message}} for n, text in enumerate(texts)]
+    choices = [
+        {
+            "index": n,
+            "finish_reason": finish,
+            "message": {"role": "assistant", "content": text, **message},
+        }
+        for n, text in enumerate(texts)
+    ]
     return {"id": "c1", "object": "chat.completion", "created": 1, "model": "m", "choices": choices}
 
 

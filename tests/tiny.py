@@ -7,16 +7,40 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 SPECIALS = ["<s>", "<pad>", "</s>"]
-SMALL = {"vocab_size": 259, "hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 48, "max_position_embeddings": 640, "initializer_range": 0.1, "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+SMALL = {
+    "vocab_size": 259,
+    "hidden_size": 32,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 4,
+    "intermediate_size": 48,
+    "max_position_embeddings": 640,
+    "initializer_range": 0.1,
+    "bos_token_id": 0,
+    "pad_token_id": 1,
+    "eos_token_id": 2,
+}
 GROUPED = SMALL | {"num_key_value_heads": 2, "head_dim": 8}
-GEMMA = GROUPED | {"sliding_window": 48, "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
-VISION = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2, "intermediate_size": 16, "image_size": 16, "patch_size": 8}
+GEMMA = GROUPED | {
+    "sliding_window": 48,
+    "layer_types": ["sliding_attention", "full_attention", "sliding_attention"],
+}
+VISION = {
+    "hidden_size": 16,
+    "num_hidden_layers": 3,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+    "image_size": 16,
+    "patch_size": 8,
+}
 CAUSAL = {
     "llama": ("llama", GROUPED),
     "mistral": ("mistral", GROUPED | {"sliding_window": 64}),
     "gpt2": ("gpt2", {key: value for key, value in SMALL.items() if key != "intermediate_size"}),
     "gemma3": ("gemma3_text", GEMMA | {"final_logit_softcapping": 2.0}),
-    "gemma3-nested": ("gemma3", {"text_config": GEMMA, "vision_config": VISION, "mm_tokens_per_image": 4}),
+    "gemma3-nested": (
+        "gemma3",
+        {"text_config": GEMMA, "vision_config": VISION, "mm_tokens_per_image": 4},
+    ),
     "qwen": ("qwen3", GROUPED),
     "deep": ("llama", GROUPED | {"num_hidden_layers": 36}),
     "bloom": ("bloom", {"vocab_size": 259, "hidden_size": 32, "n_layer": 3, "n_head": 4}),
@@ -25,19 +49,42 @@ CAUSAL = {
 ENCODERS = {
     "xlm-roberta": ("xlm-roberta", SMALL),
     "albert": ("albert", SMALL | {"embedding_size": 16}),
-    "deberta": ("deberta-v2", SMALL | {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 16, "norm_rel_ebd": "layer_norm", "position_biased_input": False}),
+    "deberta": (
+        "deberta-v2",
+        SMALL
+        | {
+            "relative_attention": True,
+            "share_att_key": True,
+            "pos_att_type": ["p2c", "c2p"],
+            "position_buckets": 16,
+            "norm_rel_ebd": "layer_norm",
+            "position_biased_input": False,
+        },
+    ),
 }
 
 
 def byte_tokenizer(causal, padding_side="right"):
-    vocabulary = {token: number for number, token in enumerate(SPECIALS + sorted(pre_tokenizers.ByteLevel.alphabet()))}
+    vocabulary = {
+        token: number
+        for number, token in enumerate(SPECIALS + sorted(pre_tokenizers.ByteLevel.alphabet()))
+    }
     tokenizer = Tokenizer(models.BPE(vocabulary, []))
-    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    tokenizer.pre_tokenizer, tokenizer.decoder = (
+        pre_tokenizers.ByteLevel(add_prefix_space=False),
+        decoders.ByteLevel(),
+    )
     tokenizer.post_processor = processors.TemplateProcessing(
-        single="<s> $A" if causal else "<s> $A </s>", pair="<s> $A </s> $B </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+        single="<s> $A" if causal else "<s> $A </s>",
+        pair="<s> $A </s> $B </s>",
+        special_tokens=[("<s>", 0), ("</s>", 2)],
     )
     return transformers.PreTrainedTokenizerFast(
-        tokenizer_object=tokenizer, bos_token="<s>", pad_token="<pad>", eos_token="</s>", padding_side=padding_side
+        tokenizer_object=tokenizer,
+        bos_token="<s>",
+        pad_token="<pad>",
+        eos_token="</s>",
+        padding_side=padding_side,
     )
 
 
@@ -54,7 +101,9 @@ def toy_rows(count, seed=0):
     """An answer is wrong when it names a number, and the number is its span."""
     rng, rows = random.Random(seed), []
     for number in range(count):
-        word = "".join(rng.choices("0123456789" if number % 2 else "abcdefghij", k=rng.randint(3, 6)))
+        word = "".join(
+            rng.choices("0123456789" if number % 2 else "abcdefghij", k=rng.randint(3, 6))
+        )
         before = rng.choice(["It is ", "That would be ", "I would say "])
         rows.append(
             {

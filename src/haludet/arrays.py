@@ -19,7 +19,9 @@ def logit(probability: Array) -> Array:
 
 def moving_mean(values: Array, reach: int) -> Array:
     """The mean of each entry and its `reach` neighbours on both sides, along the first axis."""
-    totals = np.concatenate([np.zeros_like(values[:1], np.float64), np.cumsum(values, 0, np.float64)])
+    totals = np.concatenate(
+        [np.zeros_like(values[:1], np.float64), np.cumsum(values, 0, np.float64)]
+    )
     positions = np.arange(len(values))
     low, high = np.maximum(positions - reach, 0), np.minimum(positions + reach + 1, len(values))
     return np.asarray(((totals[high] - totals[low]).T / (high - low)).T)

@@ -40,5 +40,7 @@ def validated(model: type[Settings], values: Mapping[str, Any]) -> Settings:
     except ValueError as error:
         problem = error.errors()[0]  # type: ignore[attr-defined]
         name = ".".join(map(str, problem["loc"])) or "settings"
-        cause = "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        cause = (
+            "there is no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
+        )
         raise HaludetError(f"Invalid {name}: {cause[0].lower()}{cause[1:]}.") from None

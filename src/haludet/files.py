@@ -1,6 +1,5 @@
 """Writing so that a killed run leaves nothing half-written under a final name."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
     scratch = _beside(path)
     try:
         yield scratch
-        os.replace(scratch, path)
+        scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -25,10 +25,24 @@ def make(command, jsonl, serving, tmp_path):
 
     def run(name, rows, reply, *options):
         with serving(mock_llm(lambda body, headers: reply(body["messages"], headers))) as (url, _):
-            code, _, messages = command("data", name, jsonl(rows), "--model", "m", "--endpoint", f"{url}/v1", "--out", tmp_path / "out.jsonl", *options)
+            code, _, messages = command(
+                "data",
+                name,
+                jsonl(rows),
+                "--model",
+                "m",
+                "--endpoint",
+                f"{url}/v1",
+                "--out",
+                tmp_path / "out.jsonl",
+                *options,
+            )
         if code:
             return messages
-        kept, aside = ([json.loads(line) for line in p.open()] if p.exists() else [] for p in (tmp_path / "out.jsonl", tmp_path / "out.set-aside.jsonl"))
+        kept, aside = (
+            [json.loads(line) for line in p.open()] if p.exists() else []
+            for p in (tmp_path / "out.jsonl", tmp_path / "out.set-aside.jsonl")
+        )
         return kept, [row["set_aside"] for row in aside]
 
     return run
@@ -37,23 +51,41 @@ def make(command, jsonl, serving, tmp_path):
 @pytest.mark.parametrize(
     ("answer", "gold", "right"),
     [
-        ("It was the BEATLES.", "The Beatles", True), ("Röntgen", "Rontgen", True), ("Nigeria", "Niger", False),
-        ("首都是北京。", "北京", True), ("১৯৭১ সালে", "1971", True), ("1,000", "1000", True), ("3.5", "5", False),
-        ("कम", "काम", False), ("It is a fruit", "A", False), ("anything", "...", False),
+        ("It was the BEATLES.", "The Beatles", True),
+        ("Röntgen", "Rontgen", True),
+        ("Nigeria", "Niger", False),
+        ("首都是北京。", "北京", True),
+        ("১৯৭১ সালে", "1971", True),
+        ("1,000", "1000", True),
+        ("3.5", "5", False),
+        ("कम", "काम", False),
+        ("It is a fruit", "A", False),
+        ("anything", "...", False),
     ],
-)  # fmt: skip
+)
 def test_matching_in_any_script(answer, gold, right):
     assert matches_gold(answer, [gold]) == right
 
 
 def test_bad_replies_are_set_aside_and_rate_limits_are_retried(make):
     replies = {
-        "right": ["Oslo"], "limited": [Response(status_code=429, headers={"retry-after-ms": "1"}), "Rome"],
-        "cut": [completion("Os", finish="length")], "declined": ["I don't know."], "empty": [""],
-        "filtered": [completion("", finish="content_filter")], "malformed": [{"choices": []}],
-    }  # fmt: skip
-    kept, aside = make("generate", [{"question": q, "gold": "Oslo"} for q in replies], lambda m, _: replies[m[-1]["content"]].pop(0))
-    assert [(r["answer"], r["label"], r["generator"], r["labelled_by"]) for r in kept] == [("Oslo", 0, "m", "gold match"), ("Rome", 1, "m", "gold match")]
+        "right": ["Oslo"],
+        "limited": [Response(status_code=429, headers={"retry-after-ms": "1"}), "Rome"],
+        "cut": [completion("Os", finish="length")],
+        "declined": ["I don't know."],
+        "empty": [""],
+        "filtered": [completion("", finish="content_filter")],
+        "malformed": [{"choices": []}],
+    }
+    kept, aside = make(
+        "generate",
+        [{"question": q, "gold": "Oslo"} for q in replies],
+        lambda m, _: replies[m[-1]["content"]].pop(0),
+    )
+    assert [(r["answer"], r["label"], r["generator"], r["labelled_by"]) for r in kept] == [
+        ("Oslo", 0, "m", "gold match"),
+        ("Rome", 1, "m", "gold match"),
+    ]
     assert Counter(aside) == {"cut off": 1, "refused": 2, "empty": 1, "failed": 1}
 
 
@@ -73,23 +105,55 @@ def test_a_stopped_run_resumes_without_paying_twice_or_leaking_the_key(make, tmp
 
 def test_the_openai_key_goes_to_no_other_host(make, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "secret-key")
-    assert make("generate", QUESTIONS[:1], lambda _, headers: headers["authorization"])[0][0]["answer"] == "Bearer none"
+    assert (
+        make("generate", QUESTIONS[:1], lambda _, headers: headers["authorization"])[0][0]["answer"]
+        == "Bearer none"
+    )
 
 
 def test_pairs_and_a_judge(make):
     def reply(messages, _):
-        return "Paris" if "Judge" not in messages[0]["content"] else "WRONG." if "Italy" in messages[-1]["content"] else "Right"
+        return (
+            "Paris"
+            if "Judge" not in messages[0]["content"]
+            else "WRONG."
+            if "Italy" in messages[-1]["content"]
+            else "Right"
+        )
 
     kept, _ = make("generate", QUESTIONS, reply, "--pairs", "--judge", "j")
-    assert [(r["answer"], r["label"], r["labelled_by"]) for r in kept] == [("Atlantis", 0, "gold answer"), ("Paris", 1, "model judge: j")]
+    assert [(r["answer"], r["label"], r["labelled_by"]) for r in kept] == [
+        ("Atlantis", 0, "gold answer"),
+        ("Paris", 1, "model judge: j"),
+    ]
 
 
 def test_translation_carries_spans_or_says_that_it_cannot(make, tmp_path):
-    known = {"It is [red].": "[Rouge], dit-on.", "Rouge, dit-on.": "It is red.", "It is [blue].": "Bleu.", "Fine.": "Mal.", "Mal.": "Ugly."}
-    rows = [{"answer": f"It is {word}.", "spans": [[6, 6 + len(word)]], "label": 1} for word in ("red", "blue")] + [{"answer": "Fine.", "label": 0}]
-    kept, aside = make("translate", [row | {"lang": "en", "group": "g"} for row in rows], lambda m, _: known[m[-1]["content"]], "--to", "fr")
-    assert [(r["answer"], r["spans"], r["label"], r["group"], r["lang"]) for r in kept] == [("Rouge, dit-on.", [[0, 5, 1.0]], 1, "g", "fr")]
-    assert aside == ["spans not carried", "drifted"] and "[Rouge]" in (tmp_path / "out.review.csv").read_text()
+    known = {
+        "It is [red].": "[Rouge], dit-on.",
+        "Rouge, dit-on.": "It is red.",
+        "It is [blue].": "Bleu.",
+        "Fine.": "Mal.",
+        "Mal.": "Ugly.",
+    }
+    rows = [
+        {"answer": f"It is {word}.", "spans": [[6, 6 + len(word)]], "label": 1}
+        for word in ("red", "blue")
+    ] + [{"answer": "Fine.", "label": 0}]
+    kept, aside = make(
+        "translate",
+        [row | {"lang": "en", "group": "g"} for row in rows],
+        lambda m, _: known[m[-1]["content"]],
+        "--to",
+        "fr",
+    )
+    assert [(r["answer"], r["spans"], r["label"], r["group"], r["lang"]) for r in kept] == [
+        ("Rouge, dit-on.", [[0, 5, 1.0]], 1, "g", "fr")
+    ]
+    assert (
+        aside == ["spans not carried", "drifted"]
+        and "[Rouge]" in (tmp_path / "out.review.csv").read_text()
+    )
 
 
 def test_synthesized_answers_are_validated(make):
@@ -99,20 +163,35 @@ def test_synthesized_answers_are_validated(make):
         return wrong if "false details" in messages[0]["content"] else "It is Oslo there."
 
     rows = [{"question": f"q{n}", "gold": "Oslo"} for n in range(12)]
-    kept, aside = make("synthesize", rows[2:], reply)
-    assert Counter(json.dumps([r["label"], r["spans"]]) for r in kept) == {"[1, [[6, 10, 1.0]]]": 8, "[0, []]": 2}
-    assert make("synthesize", rows[:2], reply, "--share", "1", "--overwrite") == ([], ["marks something true", "badly marked"])
+    kept, _ = make("synthesize", rows[2:], reply)
+    assert Counter(json.dumps([r["label"], r["spans"]]) for r in kept) == {
+        "[1, [[6, 10, 1.0]]]": 8,
+        "[0, []]": 2,
+    }
+    assert make("synthesize", rows[:2], reply, "--share", "1", "--overwrite") == (
+        [],
+        ["marks something true", "badly marked"],
+    )
 
 
 def test_swaps_change_only_their_span_and_keep_the_length():
     names = ["Oslo", "Rome", "Lima", "Bern", "Riga"]
-    rows = [{"answer": f"She moved to {name} in March {1950 + n}.", "label": 0} for n, name in enumerate(names * 4)]
+    rows = [
+        {"answer": f"She moved to {name} in March {1950 + n}.", "label": 0}
+        for n, name in enumerate(names * 4)
+    ]
     records = swap(usable_records(rows)).records
     assert len(records) == 40
     for right, wrong in zip(records[::2], records[1::2], strict=True):
         ((start, end, _),) = wrong.spans
-        assert right.answer != wrong.answer and abs(len(right.answer) - len(wrong.answer)) <= 2 and right.group == wrong.group
-        assert right.answer.startswith(wrong.answer[:start]) and right.answer.endswith(wrong.answer[end:])
+        assert (
+            right.answer != wrong.answer
+            and abs(len(right.answer) - len(wrong.answer)) <= 2
+            and right.group == wrong.group
+        )
+        assert right.answer.startswith(wrong.answer[:start]) and right.answer.endswith(
+            wrong.answer[end:]
+        )
 
 
 @pytest.mark.parametrize("name", ["llama", "gpt2", "gemma3"])
@@ -120,22 +199,66 @@ def test_batched_writing_equals_transformers_one_row_at_a_time(model, name):
     from haludet.reading.settings import Runtime
 
     local = open_generator(model(name), runtime=Runtime(precision="float32", device="cpu"))
-    prompts = ["A shared start, then this", "A shared start, and a rather longer ending", "A shared start."]
-    replies = dict(local.generate([Request((), plain=p, max_tokens=4 + 3 * n) for n, p in enumerate(prompts)]))
+    prompts = [
+        "A shared start, then this",
+        "A shared start, and a rather longer ending",
+        "A shared start.",
+    ]
+    replies = dict(
+        local.generate([Request((), plain=p, max_tokens=4 + 3 * n) for n, p in enumerate(prompts)])
+    )
     tokenizer = local.frozen.tokenizer
     for n, prompt in enumerate(prompts):
         ids = torch.tensor([tokenizer(prompt)["input_ids"]])
-        written = local.frozen.module.generate(ids, max_new_tokens=4 + 3 * n, do_sample=False)[0, ids.shape[1] :]
+        written = local.frozen.module.generate(ids, max_new_tokens=4 + 3 * n, do_sample=False)[
+            0, ids.shape[1] :
+        ]
         assert replies[n].text == tokenizer.decode(written, skip_special_tokens=True).strip()
 
 
 def test_a_real_server_answers(command, jsonl, tmp_path, real_llm):
-    assert command("data", "generate", jsonl(QUESTIONS), "--endpoint", real_llm[0], "--model", real_llm[1], "--out", tmp_path / "o.csv")[0] == 0
+    assert (
+        command(
+            "data",
+            "generate",
+            jsonl(QUESTIONS),
+            "--endpoint",
+            real_llm[0],
+            "--model",
+            real_llm[1],
+            "--out",
+            tmp_path / "o.csv",
+        )[0]
+        == 0
+    )
     assert [record.label for record in read_records([tmp_path / "o.csv"])] == [0, 1]
 
 
 def test_t5_translates_into_french(command, jsonl, tmp_path):
-    rows = [{"lang": "en", "question": "When was the house built?", "answer": "The house was built in 1912.", "label": 1, "spans": [[23, 27]]}]
-    assert command("data", "translate", jsonl(rows), "--to", "fr", "--model", "google-t5/t5-small", "--back-model", "google/flan-t5-small", "--out", tmp_path / "o.jsonl")[0] == 0
+    rows = [
+        {
+            "lang": "en",
+            "question": "When was the house built?",
+            "answer": "The house was built in 1912.",
+            "label": 1,
+            "spans": [[23, 27]],
+        }
+    ]
+    assert (
+        command(
+            "data",
+            "translate",
+            jsonl(rows),
+            "--to",
+            "fr",
+            "--model",
+            "google-t5/t5-small",
+            "--back-model",
+            "google/flan-t5-small",
+            "--out",
+            tmp_path / "o.jsonl",
+        )[0]
+        == 0
+    )
     (record,) = read_records([tmp_path / "o.jsonl"])
     assert "maison" in record.answer and record.answer[slice(*record.spans[0][:2])] == "1912"

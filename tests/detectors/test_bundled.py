@@ -5,18 +5,38 @@ from pathlib import Path
 
 import pytest
 
-EVERYDAY = [json.loads(line) for line in (Path(__file__).parents[2] / "examples/everyday.jsonl").open("rb")]
+EVERYDAY = [
+    json.loads(line) for line in (Path(__file__).parents[2] / "examples/everyday.jsonl").open("rb")
+]
 EVIDENCE = "The Aster Tower was completed in 1974 and was designed by Mira Holt."
 FILLER = [
-    f"In {place}, the {thing} draws visitors through most of the summer, although locals prefer the quiet weeks of autumn."
-    for place in ("the north", "the valley", "the old harbour", "the hills", "the capital", "the marshes")
-    for thing in ("flower market", "boat race", "cheese fair", "open-air theatre", "railway museum", "kite festival")
+    f"In {place}, the {thing} draws visitors through most of the summer, although locals "
+    "prefer the quiet weeks of autumn."
+    for place in (
+        "the north",
+        "the valley",
+        "the old harbour",
+        "the hills",
+        "the capital",
+        "the marshes",
+    )
+    for thing in (
+        "flower market",
+        "boat race",
+        "cheese fair",
+        "open-air theatre",
+        "railway museum",
+        "kite festival",
+    )
 ]
 
 
 def test_everyday_answers_with_context_are_mostly_judged_rightly(bundled):
     rows = [row for row in EVERYDAY if "context" in row]
-    pairs = [(row["label"], verdict.verdict) for row, verdict in zip(rows, bundled.check_many(rows), strict=True)]
+    pairs = [
+        (row["label"], verdict.verdict)
+        for row, verdict in zip(rows, bundled.check_many(rows), strict=True)
+    ]
     assert pairs.count((0, "hallucinated")) + pairs.count((1, "faithful")) <= 4
     assert pairs.count((1, "hallucinated")) >= 15 and pairs.count((0, "faithful")) >= 15
 
@@ -34,7 +54,14 @@ def test_rows_are_routed_and_scored_alike_in_any_batch(bundled):
 def test_a_verdict_holds_wherever_the_evidence_lies(bundled, passages, place):
     context = (FILLER * 5)[:passages]
     context.insert(place, EVIDENCE)
-    rows = [{"question": "When was the Aster Tower completed?", "answer": f"It was completed in {year}.", "context": context} for year in (1974, 1991)]
+    rows = [
+        {
+            "question": "When was the Aster Tower completed?",
+            "answer": f"It was completed in {year}.",
+            "context": context,
+        }
+        for year in (1974, 1991)
+    ]
     right, wrong = bundled.check_many(rows)
     assert (right.verdict, wrong.verdict) == ("faithful", "hallucinated")
     assert "1991" in wrong.spans[0].text

@@ -25,15 +25,23 @@ def edit(folder, change):
 def test_a_saved_detector_gives_the_same_verdicts(detector, folder):
     rows = tiny.toy_rows(10, seed=2)
     loaded = Detector.from_pretrained(folder, precision="float32").check_many(rows)
-    assert [v.model_copy(update={"detector": "default"}) for v in loaded] == detector.check_many(rows)
-    assert sorted(path.name for path in folder.iterdir()) == ["README.md", "detector.json", "weights.safetensors"]
+    assert [v.model_copy(update={"detector": "default"}) for v in loaded] == detector.check_many(
+        rows
+    )
+    assert sorted(path.name for path in folder.iterdir()) == [
+        "README.md",
+        "detector.json",
+        "weights.safetensors",
+    ]
 
 
 def test_a_format_1_folder_keeps_its_scores(monkeypatch):
     """Never regenerate this fixture: it stands for what users have stored."""
     monkeypatch.chdir(FIXTURES / "format-1")
     expected = json.loads(Path("expected.json").read_text())
-    verdicts = Detector.from_pretrained("detector", precision="float32").check_many(expected["rows"], all_spans=True)
+    verdicts = Detector.from_pretrained("detector", precision="float32").check_many(
+        expected["rows"], all_spans=True
+    )
     assert [v.probability for v in verdicts] == pytest.approx(expected["probabilities"], abs=1e-3)
     assert [[v.verdict, [s.text for s in v.spans]] for v in verdicts] == expected["verdicts"]
 
@@ -90,9 +98,18 @@ def test_a_full_disk_leaves_the_old_detector(detector, folder, monkeypatch):
     monkeypatch.setattr(Path, "write_bytes", full)
     with pytest.raises(OSError, match="No space"):
         detector.save_pretrained(folder, overwrite=True)
-    assert list(folder.parent.iterdir()) == [folder] and Detector.from_pretrained(folder).name == "toy"
+    assert (
+        list(folder.parent.iterdir()) == [folder] and Detector.from_pretrained(folder).name == "toy"
+    )
 
 
 @pytest.mark.parametrize("name", ["english", "multilingual"])
 def test_bundled_detectors_are_small(name):
-    assert 0 < sum(path.stat().st_size for path in (Path(haludet.__file__).parent / "bundled" / name).iterdir()) <= 5e6
+    assert (
+        0
+        < sum(
+            path.stat().st_size
+            for path in (Path(haludet.__file__).parent / "bundled" / name).iterdir()
+        )
+        <= 5e6
+    )

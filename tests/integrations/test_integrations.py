@@ -18,15 +18,25 @@ def test_pandas_in_and_out(detector):
 
 
 def test_datasets_in_and_out(detector):
-    assert list(with_verdicts(datasets.Dataset.from_list(ROWS), detector)["verdict"]) == ["faithful", "hallucinated"]
+    assert list(with_verdicts(datasets.Dataset.from_list(ROWS), detector)["verdict"]) == [
+        "faithful",
+        "hallucinated",
+    ]
 
 
 def test_a_langchain_chain(detector):
     model = (lambda values: values["question"]) | FakeListChatModel(responses=[ROWS[1]["answer"]])
-    result = (RunnablePassthrough.assign(answer=model) | checker(detector)).invoke({"question": ROWS[1]["question"], "lang": "en"})
-    assert (result["verdict"].verdict, result["verdict"].answer) == ("hallucinated", ROWS[1]["answer"])
+    result = (RunnablePassthrough.assign(answer=model) | checker(detector)).invoke(
+        {"question": ROWS[1]["question"], "lang": "en"}
+    )
+    assert (result["verdict"].verdict, result["verdict"].answer) == (
+        "hallucinated",
+        ROWS[1]["answer"],
+    )
 
 
 def test_a_verdict_displays_highlighted_in_a_notebook(detector):
-    html = DisplayFormatter().format(detector.check(answer="<img> is 4821.", all_spans=True))[0]["text/html"]
+    html = DisplayFormatter().format(detector.check(answer="<img> is 4821.", all_spans=True))[0][
+        "text/html"
+    ]
     assert "<mark" in html and "<img" not in html

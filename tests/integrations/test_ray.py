@@ -22,7 +22,9 @@ def ray():
         yield started
 
 
-def test_verdicts_equal_one_processes_though_a_worker_is_killed(ray, command, jsonl, detector_folder, tmp_path, monkeypatch):
+def test_verdicts_equal_one_processes_though_a_worker_is_killed(
+    ray, command, jsonl, detector_folder, tmp_path, monkeypatch
+):
     spread, marker = ray_jobs._spread, tmp_path / "killed"
 
     def dying_once(build):
@@ -36,12 +38,26 @@ def test_verdicts_equal_one_processes_though_a_worker_is_killed(ray, command, js
 
         return run
 
-    monkeypatch.setattr(ray_jobs, "_spread", lambda ray, rows, build: spread(ray, rows, partial(dying_once, build)))
-    arguments = ["check", jsonl([*ROWS, {"answer": None}]), "--detector", detector_folder, "--precision", "float32"]
-    alone, spread_out = ([json.loads(line) for line in command(*arguments, *more)[1].splitlines()] for more in ([], ["--ray", "local"]))
+    monkeypatch.setattr(
+        ray_jobs, "_spread", lambda ray, rows, build: spread(ray, rows, partial(dying_once, build))
+    )
+    arguments = [
+        "check",
+        jsonl([*ROWS, {"answer": None}]),
+        "--detector",
+        detector_folder,
+        "--precision",
+        "float32",
+    ]
+    alone, spread_out = (
+        [json.loads(line) for line in command(*arguments, *more)[1].splitlines()]
+        for more in ([], ["--ray", "local"])
+    )
     assert marker.exists() and len(alone) == 65
     assert [(v["id"], v["verdict"]) for v in spread_out] == [(v["id"], v["verdict"]) for v in alone]
-    assert [v["probability"] for v in spread_out] == pytest.approx([v["probability"] for v in alone], abs=1e-4)
+    assert [v["probability"] for v in spread_out] == pytest.approx(
+        [v["probability"] for v in alone], abs=1e-4
+    )
 
 
 def test_the_cluster_fills_the_cache_for_training(ray, model, tmp_path):

@@ -39,14 +39,22 @@ def test_weighted_figures_match_scikit_learn(seed):
 
 
 def test_youden_cuts_between_the_classes():
-    assert youden_threshold(np.array([0, 0, 1, 0, 1, 1, 1]), np.array([1, 2, 2.5, 3, 4, 5, 6.0])) == 3.5
+    assert (
+        youden_threshold(np.array([0, 0, 1, 0, 1, 1, 1]), np.array([1, 2, 2.5, 3, 4, 5, 6.0]))
+        == 3.5
+    )
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():
     values = np.random.default_rng(0).random(40)
     once = bootstrap(lambda w: {"": weighted_mean(w, values)}, np.arange(40))[""]
-    tenfold = bootstrap(lambda w: {"": weighted_mean(w, values.repeat(10))}, np.arange(40).repeat(10))[""]
-    assert tenfold.high - tenfold.low == pytest.approx(once.high - once.low) and once.low < once.value < once.high
+    tenfold = bootstrap(
+        lambda w: {"": weighted_mean(w, values.repeat(10))}, np.arange(40).repeat(10)
+    )[""]
+    assert (
+        tenfold.high - tenfold.low == pytest.approx(once.high - once.low)
+        and once.low < once.value < once.high
+    )
 
 
 @settings(derandomize=True)
@@ -59,19 +67,29 @@ def test_a_group_never_straddles_folds(rows):
 
 
 def test_rows_group_by_question_but_not_by_a_shared_instruction():
-    assert group_ids([Record(question=q, answer="a") for q in ("Who won?", " who WON", "Why?")]).tolist() == [0, 0, 1]
-    summaries = [Record(question="Summarize.", answer="a", context=(str(n // 2),)) for n in range(100)]
+    assert group_ids(
+        [Record(question=q, answer="a") for q in ("Who won?", " who WON", "Why?")]
+    ).tolist() == [0, 0, 1]
+    summaries = [
+        Record(question="Summarize.", answer="a", context=(str(n // 2),)) for n in range(100)
+    ]
     assert len(set(group_ids(summaries))) == 50
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from([0, 0.3, 0.6, 1]), st.sampled_from([0, 0.2, 0.9])), min_size=1))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([0, 0.3, 0.6, 1]), st.sampled_from([0, 0.2, 0.9])), min_size=1
+    )
+)
 def test_span_scores_follow_their_definitions(pairs):
     truth, predicted = np.array(pairs, dtype=float).T
     a, b = ({*np.flatnonzero(values > 0.5)} for values in (truth, predicted))
     assert iou(truth > 0.5, predicted > 0.5) == (len(a & b) / len(a | b) if a | b else 1)
     constant = [len(set(values)) == 1 for values in (truth, predicted)]
-    expected = float(all(constant)) if any(constant) else stats.spearmanr(truth, predicted).statistic
+    expected = (
+        float(all(constant)) if any(constant) else stats.spearmanr(truth, predicted).statistic
+    )
     assert spearman(truth, predicted) == pytest.approx(expected)
 
 

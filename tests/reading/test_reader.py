@@ -33,19 +33,37 @@ def reference(name, reader, record):
     loader = transformers.AutoModelForCausalLM if frozen.causal else transformers.AutoModel
     window = frozen.layout.lay([record])[0].windows[0]
     with torch.no_grad():
-        output = loader.from_pretrained(name, dtype=torch.float32)(torch.tensor([window.ids]), output_hidden_states=True)
+        output = loader.from_pretrained(name, dtype=torch.float32)(
+            torch.tensor([window.ids]), output_hidden_states=True
+        )
     hidden = np.stack([layer[0].numpy() for layer in output.hidden_states]).astype(np.float64)
     trajectory = []
     for layer in sample_layers(frozen.depth):
         h, mean = hidden[layer, window.last], hidden[layer, : window.last + 1].mean(0)
         median = np.quantile(h, 0.5, method="lower")
         trajectory.append(
-            [np.linalg.norm(h), h.mean(), h.std(), h.min(), h.max(), (h > 0).mean(), (abs(h) < 0.1).mean(),
-             stats.entropy(special.softmax(h)), stats.kurtosis(h, fisher=False),
-             np.quantile(abs(h - median), 0.5, method="lower"), np.linalg.norm(mean), mean.std()]
-        )  # fmt: skip
+            [
+                np.linalg.norm(h),
+                h.mean(),
+                h.std(),
+                h.min(),
+                h.max(),
+                (h > 0).mean(),
+                (abs(h) < 0.1).mean(),
+                stats.entropy(special.softmax(h)),
+                stats.kurtosis(h, fisher=False),
+                np.quantile(abs(h - median), 0.5, method="lower"),
+                np.linalg.norm(mean),
+                mean.std(),
+            ]
+        )
     states = hidden[list(reader.standard_layers)][:, window.answer].transpose(1, 0, 2)
-    return window, states, np.array(trajectory), output.logits[0].double().numpy() if frozen.causal else None
+    return (
+        window,
+        states,
+        np.array(trajectory),
+        output.logits[0].double().numpy() if frozen.causal else None,
+    )
 
 
 def assert_matches_reference(name, rows):
@@ -58,10 +76,27 @@ def assert_matches_reference(name, rows):
             assert reading.overall.shape == (19,) and not reading.predictions.size
             continue
         log_p = special.log_softmax(logits, -1)
-        np.testing.assert_allclose(reading.predictions[:, 0], [log_p[at - 1, window.ids[at]] for at in window.answer], atol=1e-3)
+        np.testing.assert_allclose(
+            reading.predictions[:, 0],
+            [log_p[at - 1, window.ids[at]] for at in window.answer],
+            atol=1e-3,
+        )
         p, z, r = np.sort(np.exp(log_p[window.last]))[::-1], logits[window.last], trajectory[:, 0]
         d, entropy = np.diff(r), stats.entropy(p)
-        expected = [*p[:3], p[0] - p[1], p[0] - p[2], entropy, z.std(), z.max(), d.mean(), d.std(), d.max(), d.min(), r[-1] / r[0], r[-1] - r[0]]
+        expected = [
+            *p[:3],
+            p[0] - p[1],
+            p[0] - p[2],
+            entropy,
+            z.std(),
+            z.max(),
+            d.mean(),
+            d.std(),
+            d.max(),
+            d.min(),
+            r[-1] / r[0],
+            r[-1] - r[0],
+        ]
         np.testing.assert_allclose(reading.overall[:14], expected, rtol=2e-3, atol=2e-3)
         np.testing.assert_allclose(reading.overall[23:26], trajectory[-1, :3], rtol=2e-3, atol=2e-3)
         assert reading.overall.shape == (30,)
@@ -76,7 +111,10 @@ def test_a_real_model_reads_as_it_does_one_row():
     assert_matches_reference("HuggingFaceTB/SmolLM2-135M-Instruct", ROWS[:3])
 
 
-@pytest.mark.parametrize(("name", "packs"), [("llama", True), ("gpt2", True), ("gemma3", True), ("convolving", False), ("bloom", False)])
+@pytest.mark.parametrize(
+    ("name", "packs"),
+    [("llama", True), ("gpt2", True), ("gemma3", True), ("convolving", False), ("bloom", False)],
+)
 def test_only_models_that_keep_rows_apart_are_packed(model, name, packs):
     assert Reader(model(name), EXACT)._packs == packs
 
@@ -129,9 +167,19 @@ def test_out_of_memory_shrinks_the_batch(model, monkeypatch):
 
 
 def test_offloaded_layers_read_the_same(model):
-    places = {"model.embed_tokens": "cpu", "model.layers.0": "cpu", "model.layers.1": "disk", "model.layers.2": "disk", "model.norm": "cpu", "model.rotary_emb": "cpu", "lm_head": "cpu"}
+    places = {
+        "model.embed_tokens": "cpu",
+        "model.layers.0": "cpu",
+        "model.layers.1": "disk",
+        "model.layers.2": "disk",
+        "model.norm": "cpu",
+        "model.rotary_emb": "cpu",
+        "lm_head": "cpu",
+    }
     spread = Reader(model("llama"), Runtime(precision="float32", device="cpu", device_map=places))
-    for ours, plain in zip(spread.read(ROWS), Reader(model("llama"), EXACT).read(ROWS), strict=True):
+    for ours, plain in zip(
+        spread.read(ROWS), Reader(model("llama"), EXACT).read(ROWS), strict=True
+    ):
         np.testing.assert_allclose(ours.states, plain.states, atol=1e-5)
 
 
@@ -166,12 +214,16 @@ def test_the_cache_spares_a_second_pass_and_mends_damage(model, tmp_path):
     first = list(Reader(model("llama"), EXACT).read(ROWS, cache=cache))
     again = Reader(model("llama"), EXACT)
     for one, other in zip(first, again.read(ROWS, cache=cache), strict=True):
-        assert all(np.array_equal(getattr(one, f.name), getattr(other, f.name)) for f in fields(one))
+        assert all(
+            np.array_equal(getattr(one, f.name), getattr(other, f.name)) for f in fields(one)
+        )
     assert again.tokens_run == 0 and "module" not in vars(again.frozen)
 
     for path in cache.folder.glob("*/*"):
         path.write_bytes(path.read_bytes()[:-8] + b"damaged!")
-    np.testing.assert_allclose(next(again.read(ROWS, cache=cache)).states, first[0].states, atol=1e-2)
+    np.testing.assert_allclose(
+        next(again.read(ROWS, cache=cache)).states, first[0].states, atol=1e-2
+    )
     assert again.tokens_run > 0
 
     other = Reader(model("llama"), Runtime(precision="bfloat16"))
@@ -181,7 +233,11 @@ def test_the_cache_spares_a_second_pass_and_mends_damage(model, tmp_path):
 
 def test_the_cache_keeps_to_its_limit(model, tmp_path):
     cache = ReadingCache(tmp_path, gigabytes=1e-4)
-    list(Reader(model("llama"), EXACT).read([Record(answer=f"answer {n}") for n in range(100)], cache=cache))
+    list(
+        Reader(model("llama"), EXACT).read(
+            [Record(answer=f"answer {n}") for n in range(100)], cache=cache
+        )
+    )
     assert 0 < cache.size() <= 100_000
     cache.clear()
     assert cache.size() == 0
@@ -189,7 +245,10 @@ def test_the_cache_keeps_to_its_limit(model, tmp_path):
 
 def test_pickled_weights_are_not_loaded(model, tmp_path):
     folder = shutil.copytree(model("llama"), tmp_path / "pickled")
-    torch.save(transformers.AutoModelForCausalLM.from_pretrained(folder).state_dict(), folder / "pytorch_model.bin")
+    torch.save(
+        transformers.AutoModelForCausalLM.from_pretrained(folder).state_dict(),
+        folder / "pytorch_model.bin",
+    )
     (folder / "model.safetensors").unlink()
     with pytest.raises(HaludetError, match="safetensors"):
         list(Reader(str(folder)).read(ROWS))

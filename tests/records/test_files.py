@@ -12,8 +12,16 @@ from haludet.records.rows import to_records
 from haludet.records.sources import read_records, read_rows, uploaded_rows
 from haludet.records.writers import write_rows
 
-CLEAN = 'question,answer,label\nOù est le café ?,"Près de l’été, à 5 €",1\nCode?,007,0\nNone,NA,1\nSize?,1e5,0\n'
-EXPECTED = [("Où est le café ?", "Près de l’été, à 5 €", 1), ("Code?", "007", 0), ("None", "NA", 1), ("Size?", "1e5", 0)]
+CLEAN = (
+    'question,answer,label\nOù est le café ?,"Près de l’été, à 5 '
+    '€",1\nCode?,007,0\nNone,NA,1\nSize?,1e5,0\n'
+)
+EXPECTED = [
+    ("Où est le café ?", "Près de l’été, à 5 €", 1),
+    ("Code?", "007", 0),
+    ("None", "NA", 1),
+    ("Size?", "1e5", 0),
+]
 SEMICOLONS = CLEAN.replace(",", ";").replace("; à", ", à")
 AS_JSON = [dict(zip(("question", "answer", "label"), row, strict=True)) for row in EXPECTED]
 LINES = "\n\n".join(json.dumps(row, ensure_ascii=False) for row in AS_JSON)
@@ -23,7 +31,11 @@ VARIANTS = {
     "windows.csv": SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
     "title.csv": ("Export, March\n\n" + CLEAN.replace("\nCode", "\n,,\nCode")).encode(),
     "hint.csv": ("sep=;\n" + SEMICOLONS).encode(),
-    "names.tsv": SEMICOLONS.replace(";", "\t").replace("question\tanswer\tlabel", " Prompt\tRESPONSE \tIs Hallucinated").replace("\t1\n", "\tYes\n").replace("\t0\n", "\tFALSE\n").encode(),
+    "names.tsv": SEMICOLONS.replace(";", "\t")
+    .replace("question\tanswer\tlabel", " Prompt\tRESPONSE \tIs Hallucinated")
+    .replace("\t1\n", "\tYes\n")
+    .replace("\t0\n", "\tFALSE\n")
+    .encode(),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": LINES.encode("utf-16"),
     "lines.json": LINES.encode("utf-8-sig"),
@@ -43,7 +55,10 @@ def test_an_excel_sheet_with_a_title(tmp_path):
     for row in (["Results"], [], ["Question", "Answer", "Label"], *EXPECTED, ["Year?", 1912, True]):
         book.active.append(list(row))
     book.save(tmp_path / "rows.xlsx")
-    assert [(r.question, r.answer, r.label) for r in read_records([tmp_path / "rows.xlsx"])] == [*EXPECTED, ("Year?", "1912", 1)]
+    assert [(r.question, r.answer, r.label) for r in read_records([tmp_path / "rows.xlsx"])] == [
+        *EXPECTED,
+        ("Year?", "1912", 1),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -64,22 +79,39 @@ def test_what_is_ambiguous_names_the_file_and_the_cause(tmp_path, content, messa
 
 @pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "json", "csv", "tsv", "parquet", "xlsx"])
 @settings(derandomize=True, deadline=None, max_examples=20)
-@given(st.lists(st.text(st.sampled_from("ab ,;\"'=+-@\n中👩\u2028"), max_size=8).map(lambda text: text + "x"), min_size=1, max_size=4))
+@given(
+    st.lists(
+        st.text(st.sampled_from("ab ,;\"'=+-@\n中👩\u2028"), max_size=8).map(
+            lambda text: text + "x"
+        ),
+        min_size=1,
+        max_size=4,
+    )
+)
 def test_text_survives_a_round_trip(tmp_path_factory, suffix, answers):
     path = tmp_path_factory.mktemp("trip") / f"rows.{suffix}"
-    write_rows(path, [{"answer": answer, "context": ["one", "two"], "spans": [[0, 1]]} for answer in answers])
-    assert [(r.answer, r.context, r.spans) for r in read_records([path])] == [(a, ("one", "two"), ((0, 1, 1.0),)) for a in answers]
+    write_rows(
+        path,
+        [{"answer": answer, "context": ["one", "two"], "spans": [[0, 1]]} for answer in answers],
+    )
+    assert [(r.answer, r.context, r.spans) for r in read_records([path])] == [
+        (a, ("one", "two"), ((0, 1, 1.0),)) for a in answers
+    ]
 
 
 def test_cells_are_never_formulas(tmp_path):
     for name in ("a.csv", "a.xlsx"):
         write_rows(tmp_path / name, [{"=head": "=1+1", "n": -2}])
     assert (tmp_path / "a.csv").read_text("utf-8-sig").split() == ["'=head,n", "'=1+1,-2"]
-    assert [cell.data_type for row in openpyxl.load_workbook(tmp_path / "a.xlsx").active for cell in row] == ["s", "s", "s", "n"]
+    assert [
+        cell.data_type for row in openpyxl.load_workbook(tmp_path / "a.xlsx").active for cell in row
+    ] == ["s", "s", "s", "n"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
-@given(st.sampled_from(sorted(VARIANTS)), st.integers(0, 150), st.integers(0, 9), st.binary(max_size=6))
+@given(
+    st.sampled_from(sorted(VARIANTS)), st.integers(0, 150), st.integers(0, 9), st.binary(max_size=6)
+)
 def test_damaged_bytes_give_rows_or_a_plain_error(name, place, cut, noise):
     content = VARIANTS[name][:place] + noise + VARIANTS[name][place + cut :]
     try:
@@ -104,9 +136,21 @@ def test_data_sets_load_by_name(tmp_path, monkeypatch):
     import polars
 
     files = {
-        "qa/data-00000.parquet": {"knowledge": "k", "question": "q", "right_answer": "a", "hallucinated_answer": "b"},
-        "rc.nocontext/train-00000.parquet": {"question": "q", "answer": {"value": "Oslo", "aliases": ["Christiania"]}},
-        "en/test-00000.parquet": {"model_input": "q", "model_output_text": "abc", "hard_labels": [[0, 2]]},
+        "qa/data-00000.parquet": {
+            "knowledge": "k",
+            "question": "q",
+            "right_answer": "a",
+            "hallucinated_answer": "b",
+        },
+        "rc.nocontext/train-00000.parquet": {
+            "question": "q",
+            "answer": {"value": "Oslo", "aliases": ["Christiania"]},
+        },
+        "en/test-00000.parquet": {
+            "model_input": "q",
+            "model_output_text": "abc",
+            "hard_labels": [[0, 2]],
+        },
     }
     for name, row in files.items():
         (tmp_path / name).parent.mkdir()

@@ -18,7 +18,10 @@ ROWS = tiny.toy_rows(8, seed=9)
 
 @pytest.fixture(scope="module")
 def url(serving, detector):
-    with serving(create_app(detector, ServiceSettings(body_limit=50_000, queue=100))) as (address, _):
+    with serving(create_app(detector, ServiceSettings(body_limit=50_000, queue=100))) as (
+        address,
+        _,
+    ):
         yield address
 
 
@@ -28,31 +31,43 @@ def post(url, rows, **options):
 
 def test_verdicts_equal_the_librarys(url, detector):
     rows = [*ROWS, {"answer": None}, 5]
-    assert post(url, rows).json() == {"verdicts": [verdict.model_dump() for verdict in detector.check_many(rows)]}
+    assert post(url, rows).json() == {
+        "verdicts": [verdict.model_dump() for verdict in detector.check_many(rows)]
+    }
     assert httpx.get(f"{url}/health").status_code == 200
     assert 'haludet_verdicts_total{verdict="unchecked"}' in httpx.get(f"{url}/metrics").text
 
 
 def test_too_much_gets_413_before_the_body_is_read(url):
     with socket.create_connection(("127.0.0.1", httpx.URL(url).port)) as connection:
-        connection.sendall(b"POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n")
+        connection.sendall(
+            b"POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999\r\n\r\n"
+        )
         assert b" 413 " in connection.recv(100)
     assert httpx.post(f"{url}/v1/check", content=iter([b" " * 60_000])).status_code == 413
     assert post(url, [{"answer": "a"}] * 101).status_code == 413
 
 
-@pytest.mark.parametrize("headers", [{"Origin": "https://other.example"}, {"Origin": "null"}, {"Host": "rebound.example"}])
+@pytest.mark.parametrize(
+    "headers",
+    [{"Origin": "https://other.example"}, {"Origin": "null"}, {"Host": "rebound.example"}],
+)
 def test_other_sites_are_refused(url, headers):
     assert post(url, ROWS, headers=headers).status_code == 403
 
 
 def test_a_key_is_required_once_set(serving, detector):
     with serving(create_app(detector, ServiceSettings(key="k"))) as (url, _):
-        codes = [post(url, ROWS, headers={"Authorization": f"Bearer {key}"}).status_code for key in ("wrong", "k")]
+        codes = [
+            post(url, ROWS, headers={"Authorization": f"Bearer {key}"}).status_code
+            for key in ("wrong", "k")
+        ]
         assert codes == [401, 200] and httpx.get(f"{url}/health").status_code == 200
 
 
-def test_waiting_requests_share_a_batch_overflow_gets_429_and_shutdown_finishes_them(serving, detector):
+def test_waiting_requests_share_a_batch_overflow_gets_429_and_shutdown_finishes_them(
+    serving, detector
+):
     held, release, batches = detector.changed(), threading.Event(), []
     app = create_app(held, ServiceSettings(queue=5))
 
@@ -70,15 +85,22 @@ def test_waiting_requests_share_a_batch_overflow_gets_429_and_shutdown_finishes_
         server.should_exit = True
         time.sleep(0.3)
         release.set()
-        assert [reply.result().json()["verdicts"][0]["id"] for reply in waiting] == [row["id"] for row in ROWS[:5]]
+        assert [reply.result().json()["verdicts"][0]["id"] for reply in waiting] == [
+            row["id"] for row in ROWS[:5]
+        ]
     assert len(batches) <= 2
 
 
 def test_schemathesis_finds_no_server_error(url):
     schema = schemathesis.openapi.from_url(f"{url}/openapi.json")
-    cases = [schema["/v1/check"]["POST"].as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+    cases = [
+        schema["/v1/check"]["POST"].as_strategy(generation_mode=mode)
+        for mode in schemathesis.GenerationMode
+    ]
 
-    @settings(derandomize=True, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck))
+    @settings(
+        derandomize=True, deadline=None, max_examples=120, suppress_health_check=list(HealthCheck)
+    )
     @given(st.one_of(cases))
     def run(case):
         assert case.call().status_code < 500

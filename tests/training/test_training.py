@@ -27,11 +27,19 @@ def test_unusable_rows_are_refused_plainly(model, rows, message):
 
 
 def test_the_paper_recipe_trains_saves_and_never_doubts(model, tmp_path):
-    (tmp_path / "small.toml").write_text('base = "paper"\n[answers.network]\nwidth = 16\nlayers = 1\nepochs = 12\nwarmup_epochs = 1\nlearning_rate = 0.005\n')
-    trained = haludet.train(ROWS, model("llama"), tmp_path / "small.toml")
+    (tmp_path / "small.toml").write_text(
+        'base = "paper"\n[answers.network]\nwidth = 16\nlayers = 1\nepochs = '
+        "12\nwarmup_epochs = 1\nlearning_rate = 0.005\n"
+    )
+    # The paper reads the last token, so the telling word must come last.
+    rows, fresh = (
+        [row | {"answer": row["answer"].removesuffix(", then.")} for row in part]
+        for part in (ROWS, FRESH)
+    )
+    trained = haludet.train(rows, model("llama"), tmp_path / "small.toml")
     assert len(trained.state.answer_heads["none"].stack.members) == 7
     trained.save_pretrained(tmp_path / "paper")
-    verdicts = Detector.from_pretrained(tmp_path / "paper").check_many(FRESH)
+    verdicts = Detector.from_pretrained(tmp_path / "paper").check_many(fresh)
     assert auroc(LABELS, np.array([v.probability for v in verdicts])) > 0.75
     assert {v.verdict for v in verdicts} == {"faithful", "hallucinated"}
     assert all(v.spans[0].text == v.answer for v in verdicts if v.verdict == "hallucinated")
@@ -40,7 +48,9 @@ def test_the_paper_recipe_trains_saves_and_never_doubts(model, tmp_path):
 def test_a_span_only_detector_is_not_faithful_until_calibrated(model):
     detector = haludet.train([row | {"label": None} for row in ROWS[1::2]], model("xlm-roberta"))
     assert {v.verdict for v in detector.check_many(FRESH)} == {"unsure"}
-    assert "faithful" in {v.verdict for v in haludet.calibrate(detector, tiny.toy_rows(100, seed=4)).check_many(FRESH)}
+    assert "faithful" in {
+        v.verdict for v in haludet.calibrate(detector, tiny.toy_rows(100, seed=4)).check_many(FRESH)
+    }
 
 
 def test_the_boundary_recipe_learns_spans_past_debris(model, tmp_path):
@@ -55,14 +65,19 @@ def test_calibration_adds_a_language_without_retraining(detector):
     french = [row | {"lang": "fr"} for row in tiny.toy_rows(100, seed=5)]
     calibrated = haludet.calibrate(detector, french)
     assert calibrated.state.answer_heads is detector.state.answer_heads
-    assert (detector.check_many(french[:1])[0].verdict, calibrated.check_many(french[:1])[0].verdict) == ("unsure", "faithful")
+    assert (
+        detector.check_many(french[:1])[0].verdict,
+        calibrated.check_many(french[:1])[0].verdict,
+    ) == ("unsure", "faithful")
     with pytest.raises(HaludetError, match="needs 10 right"):
         haludet.calibrate(detector, french[:8])
 
 
 def test_training_warns_of_a_shortcut(model, caplog):
     rows = [row | {"answer": row["answer"] + " And more." * row["label"]} for row in ROWS]
-    haludet.train(rows, model("llama"), RECIPES["default"].changed(spans=False, answers={"network": False}))
+    haludet.train(
+        rows, model("llama"), RECIPES["default"].changed(spans=False, answers={"network": False})
+    )
     assert "learned style" in caplog.text
 
 

@@ -9,13 +9,20 @@ from haludet.features.tokens import Example
 from haludet.metrics.spans import labelled_characters
 
 VIEWS = ("mean", "last", "lead", "edge", "tail")
-_MATCHING_WORDS = ("word_like_question", "word_like_context", "pair_in_context", "triple_in_context")
+_MATCHING_WORDS = (
+    "word_like_question",
+    "word_like_context",
+    "pair_in_context",
+    "triple_in_context",
+)
 
 
 def pooled_states(example: Example) -> Array:
     """[views × layers, D], views as `VIEWS` names them."""
     states = example.states
-    views = np.concatenate([states.mean(0)[None], states[-1:], unit_states(example.reading.anchors)])
+    views = np.concatenate(
+        [states.mean(0)[None], states[-1:], unit_states(example.reading.anchors)]
+    )
     return views.reshape(-1, views.shape[-1])
 
 
@@ -47,16 +54,23 @@ def token_targets(example: Example) -> tuple[Array, Array]:
 
 def measured_values(example: Example, settings: AnswerSettings) -> Array:
     """No length, punctuation or capitals: those are how benchmarks get solved without knowledge."""
-    reading, novelty = example.reading, example.novelty
-    parts = [np.zeros(0)]
+    reading, parts = example.reading, [np.zeros(0)]
     if settings.log_probabilities and reading.predictions.size:
         expected = reading.predictions
-        parts += [expected.mean(0), novelty @ expected, expected.min(0), expected.max(0), expected[0]]
+        parts += [
+            expected.mean(0),
+            example.novelty @ expected,
+            expected.min(0),
+            expected.max(0),
+            expected[0],
+        ]
     if settings.alignment:
         words = np.column_stack([example.column(name) for name in _MATCHING_WORDS])
         matches = np.column_stack([words, reading.alignment.reshape(len(words), -1)])
-        parts += [novelty @ matches, _worst_sentence(example, -matches)]
-        absent = (1 - example.column("word_like_context")) * (1 - example.column("word_like_question"))
+        parts += [example.novelty @ matches, _worst_sentence(example, -matches)]
+        absent = (1 - example.column("word_like_context")) * (
+            1 - example.column("word_like_question")
+        )
         inside_sentence = np.diff(example.sentence_of, prepend=-1) == 0
         for kind in (example.column("number"), example.column("capital") * inside_sentence):
             unsupported = absent * kind * bool(example.record.context)

@@ -42,7 +42,9 @@ class AnswerHead(Fitted):
         if self.probes:
             parts.append(np.stack([self.probes(features.pooled_states(each)) for each in examples]))
         if token_probes := self.token_probes:
-            parts.append(np.stack([features.token_score_values(e, token_probes(e.states)) for e in examples]))
+            parts.append(
+                np.stack([features.token_score_values(e, token_probes(e.states)) for e in examples])
+            )
         if self.networks:
             trajectory = np.stack([each.reading.trajectory for each in examples])
             overall = np.stack([each.reading.overall for each in examples])
@@ -56,13 +58,20 @@ def _add_tokens(moments: Moments, fold: int, example: Example, rng: np.random.Ge
     if len(chosen) > _TOKENS_PER_ROW:
         # Systematic sampling by weight keeps the sums unbiased at a fixed cost per row.
         points = (np.arange(_TOKENS_PER_ROW) + rng.random()) / _TOKENS_PER_ROW * weights.sum()
-        chosen, counts = np.unique(np.searchsorted(weights.cumsum()[:-1], points), return_counts=True)
+        chosen, counts = np.unique(
+            np.searchsorted(weights.cumsum()[:-1], points), return_counts=True
+        )
         weights = counts * weights.sum() / _TOKENS_PER_ROW
     moments.add(fold, example.states[chosen], targets[chosen], weights)
 
 
 def fit_answer_head(
-    settings: AnswerSettings, examples: Examples, labels: Array, groups: Array, device: torch.device, seed: int
+    settings: AnswerSettings,
+    examples: Examples,
+    labels: Array,
+    groups: Array,
+    device: torch.device,
+    seed: int,
 ) -> tuple[AnswerHead, Array]:
     """The head, and each row's held-out log-odds."""
     folds, rng = assign_folds(groups, labels, seed=seed), np.random.default_rng(seed)
@@ -82,23 +91,38 @@ def fit_answer_head(
     layer_auroc = []
     if settings.probes:
         probes, scores = fit_probes(pooled.views(), labels, folds, _PENALTIES)
-        by_view = np.reshape([auroc(labels, column) for column in scores.T], (len(features.VIEWS), -1))
+        by_view = np.reshape(
+            [auroc(labels, column) for column in scores.T], (len(features.VIEWS), -1)
+        )
         layer_auroc = by_view.max(0).tolist()
         parts.append(scores)
     if settings.token_probes:
         by_fold = moments.solve(_TOKEN_PENALTY)
         token_probes = Probes.average(by_fold)
         again = zip(track(examples(), "Scoring tokens", len(labels)), folds, strict=True)
-        parts.append(np.stack([features.token_score_values(e, by_fold[fold](e.states)) for e, fold in again]))
+        parts.append(
+            np.stack([features.token_score_values(e, by_fold[fold](e.states)) for e, fold in again])
+        )
     if settings.network:
         inputs = np.stack(trajectory), np.stack(overall)
-        networks, outputs = fit_networks(settings.network, inputs, labels, groups, folds, device, seed)
-        parts.append(_network_values(outputs if settings.out_of_fold else networks(*inputs), settings))
+        networks, outputs = fit_networks(
+            settings.network, inputs, labels, groups, folds, device, seed
+        )
+        parts.append(
+            _network_values(outputs if settings.out_of_fold else networks(*inputs), settings)
+        )
     table = np.concatenate(parts, 1)
     if not table.size:
-        raise HaludetError("This recipe leaves the answer head no inputs from this reader: switch one on.")
+        raise HaludetError(
+            "This recipe leaves the answer head no inputs from this reader: switch one on."
+        )
     stack, held_out = fit_stack(settings, table, labels, groups, seed)
     head = AnswerHead(
-        settings=settings, probes=probes, token_probes=token_probes, networks=networks, stack=stack, layer_auroc=layer_auroc
+        settings=settings,
+        probes=probes,
+        token_probes=token_probes,
+        networks=networks,
+        stack=stack,
+        layer_auroc=layer_auroc,
     )
     return head, held_out

@@ -24,7 +24,12 @@ def make_learner(name: LearnerName, published: bool, seed: int) -> Any:
         return ensemble.RandomForestClassifier(450, max_depth=17, n_jobs=threads, random_state=seed)
     if name == "boosting":
         return ensemble.HistGradientBoostingClassifier(
-            max_iter=250, learning_rate=0.02, max_depth=6, max_bins=63, early_stopping=False, random_state=seed
+            max_iter=250,
+            learning_rate=0.02,
+            max_depth=6,
+            max_bins=63,
+            early_stopping=False,
+            random_state=seed,
         )
     if name == "xgboost":
         return require("xgboost", "paper").XGBClassifier(max_bin=64, **boosted)
@@ -61,7 +66,9 @@ def _tree_table(learner: Any, name: str) -> Trees:
         field = model.get_tree_accessor(index).get_field
         left, right = field("cleft"), field("cright")
         leaf, own = left < 0, np.arange(len(left))
-        children.append(np.where(leaf[:, None], own[:, None], np.column_stack([left, right])) + roots[-1])
+        children.append(
+            np.where(leaf[:, None], own[:, None], np.column_stack([left, right])) + roots[-1]
+        )
         features.append(np.where(leaf, 0, field("split_index")))
         exact = np.where(leaf, 0, field("threshold")).clip(-3e38, 3e38)
         # The largest float32 that still goes left; XGBoost alone sends its threshold right.
@@ -108,5 +115,6 @@ def fit_learner(name: LearnerName, published: bool, x: Array, labels: Array, see
     weights = len(labels) / (2 * np.bincount(labels))[labels]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Few epochs are the regularisation.
+        warnings.filterwarnings("ignore", "Got `batch_size`")
         learner = make_learner(name, published, seed).fit(x, labels, sample_weight=weights)
     return as_arrays(learner, name)

@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 
-def weighted_bce(logits: Tensor, labels: Tensor, positive_weight: Tensor, smoothing: float = 0.02) -> Tensor:
+def weighted_bce(
+    logits: Tensor, labels: Tensor, positive_weight: Tensor, smoothing: float = 0.02
+) -> Tensor:
     soft = labels * (1 - smoothing) + smoothing / 2
     return -(positive_weight * soft * logsigmoid(logits) + (1 - soft) * logsigmoid(-logits)).mean(1)
 

@@ -39,7 +39,10 @@ def initial_weights(settings: NetworkSettings, steps: int, values: int, overall:
     for layer in range(settings.layers):
         parts += [*norm(f"{layer}.attention", width), *linear(f"{layer}.qkv", width, 3 * width)]
         parts += [*linear(f"{layer}.merge", width, width), *norm(f"{layer}.mlp", width)]
-        parts += [*linear(f"{layer}.up", width, 4 * width), *linear(f"{layer}.down", 4 * width, width)]
+        parts += [
+            *linear(f"{layer}.up", width, 4 * width),
+            *linear(f"{layer}.down", 4 * width, width),
+        ]
     parts += [*block("overall1", overall, width), *block("overall2", width, half)]
     parts += [*linear("gate", fused, fused), *block("classify1", fused, width)]
     parts += [*block("classify2", width, half), *linear("classify3", half, 1)]
@@ -88,8 +91,12 @@ class Network:
     def _encoder_layer(self, layer: int, h: Tensor) -> Tensor:
         qkv = self._linear(f"{layer}.qkv", self._norm(f"{layer}.attention", h)).flatten(0, 1)
         query, key, value = qkv.unflatten(-1, (3, self.settings.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(query, key, value, dropout_p=self.dropout)
-        h = h + self._drop(self._linear(f"{layer}.merge", attended.transpose(1, 2).reshape(h.shape)))
+        attended = functional.scaled_dot_product_attention(
+            query, key, value, dropout_p=self.dropout
+        )
+        h = h + self._drop(
+            self._linear(f"{layer}.merge", attended.transpose(1, 2).reshape(h.shape))
+        )
         wide = functional.gelu(self._linear(f"{layer}.up", self._norm(f"{layer}.mlp", h)))
         return h + self._drop(self._linear(f"{layer}.down", self._drop(wide)))
 
@@ -104,7 +111,9 @@ class Network:
         for layer in range(self.settings.layers):
             h = self._encoder_layer(layer, h)
         if self.settings.scales:  # Eq. 6
-            pooled = (self._linear("score2", self._linear("score1", h).tanh()).softmax(2) * h).sum(2)
+            pooled = (self._linear("score2", self._linear("score1", h).tanh()).softmax(2) * h).sum(
+                2
+            )
         else:
             pooled = h.mean(2)
         joint = torch.cat([pooled, self._block("overall2", self._block("overall1", overall))], -1)

@@ -59,7 +59,9 @@ class Trees(Fitted):
             above = x[rows, self.features[nodes]] > self.thresholds[nodes]
             nodes = self.children[nodes, above.astype(np.intp)]
         leaves = self.values[nodes].astype(np.float64)
-        return logit(leaves.mean(1).clip(1e-3, 1 - 1e-3)) if self.votes else leaves.sum(1) + self.bias
+        return (
+            logit(leaves.mean(1).clip(1e-3, 1 - 1e-3)) if self.votes else leaves.sum(1) + self.bias
+        )
 
 
 Scorer = Annotated[Layers | Kernel | Trees, Field(discriminator="kind")]

@@ -58,7 +58,13 @@ class AnswerSettings(BaseModel):
 
     @model_validator(mode="after")
     def _has_inputs(self) -> Self:
-        parts = (self.network, self.probes, self.token_probes, self.log_probabilities, self.alignment)
+        parts = (
+            self.network,
+            self.probes,
+            self.token_probes,
+            self.log_probabilities,
+            self.alignment,
+        )
         if not any(parts):
             raise ValueError("the answer head has every input switched off")
         return self

@@ -53,7 +53,9 @@ def fit_stack(
         else:
             held_out[held, column] = scorer(x[held])
 
-    figures = {name: auroc(labels, scores) for name, scores in zip(members, held_out.T, strict=True)}
+    figures = {
+        name: auroc(labels, scores) for name, scores in zip(members, held_out.T, strict=True)
+    }
     meta = _fit_meta(held_out, labels, np.ones(len(names)))
     if auroc(labels, meta(held_out)) < max(figures.values()):
         meta = _fit_meta(held_out, labels, np.eye(len(names))[np.argmax(list(figures.values()))])

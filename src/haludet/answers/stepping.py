@@ -99,12 +99,16 @@ class Stepper:
         weights = self.flat.detach().to(self._dtype).requires_grad_()
         network = Network(self.settings, self.named(weights), training=True)
         fused = network.embed(
-            trajectory[batch.partners].lerp(trajectory[batch.rows], batch.own_layers).to(self._dtype),
+            trajectory[batch.partners]
+            .lerp(trajectory[batch.rows], batch.own_layers)
+            .to(self._dtype),
             overall[batch.partners].lerp(overall[batch.rows], batch.own_values).to(self._dtype),
         )
         logits, own = network.classify(fused), labels[batch.rows]
         plain = losses.composite(logits, network.project(fused), own, self.positive_weight)
-        blend = losses.weighted_bce(logits, labels[batch.partners].lerp(own, share), self.positive_weight)
+        blend = losses.weighted_bce(
+            logits, labels[batch.partners].lerp(own, share), self.positive_weight
+        )
         (gradient,) = torch.autograd.grad(plain.lerp(blend, mixed).sum(), weights)
         norms = torch.linalg.vector_norm(gradient, dim=1, keepdim=True, dtype=torch.float32)
         torch.mul(gradient, (_GRADIENT_CLIP / (norms + 1e-6)).clamp(max=1), out=self._gradient)

@@ -58,7 +58,11 @@ class FoldNetworks(Fitted):
         trajectory, overall = _visible(self.settings, trajectory, overall)
         inputs = self.trajectory_scaler(trajectory), self.overall_scaler(overall)
         rows = np.tile(np.arange(len(overall)), (len(self.weights["importance"]), 1))
-        return np.asarray(_outputs(self._network, *map(torch.as_tensor, inputs), rows).mean(0))
+        return np.asarray(
+            _outputs(
+                self._network, torch.as_tensor(inputs[0]), torch.as_tensor(inputs[1]), rows
+            ).mean(0)
+        )
 
 
 def _train(
@@ -119,7 +123,7 @@ def fit_networks(
         torch.manual_seed(seed)
         stepper = Stepper(
             settings,
-            initial_weights(settings, *trajectory.shape[1:], overall.shape[1]),
+            initial_weights(settings, trajectory.shape[1], trajectory.shape[2], overall.shape[1]),
             (on_device[0], on_device[1], on_device[2]),
             torch.tensor(odds, dtype=torch.float32, device=device),
             np.random.default_rng(seed),

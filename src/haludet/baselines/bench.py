@@ -23,7 +23,11 @@ Resource = Literal["reading", "samples"]
 
 class Bench:
     def __init__(
-        self, reader: Reader, cache: ReadingCache | None = None, passages: Sequence[str] = (), nli_model: str = NLI_MODEL
+        self,
+        reader: Reader,
+        cache: ReadingCache | None = None,
+        passages: Sequence[str] = (),
+        nli_model: str = NLI_MODEL,
     ) -> None:
         self.reader, self.cache = reader, cache or ReadingCache()
         self.passages, self.nli_model = passages, nli_model
@@ -46,11 +50,21 @@ class Bench:
         name = hashlib.sha256(repr(self.reader.spec).encode()).hexdigest()[:16]
         return Journalled(LocalModel(self.reader.frozen), self.folder / f"{name}.samples")
 
-    def samples(self, records: Sequence[Record], writer: Journalled | None = None) -> list[list[str]]:
+    def samples(
+        self, records: Sequence[Record], writer: Journalled | None = None
+    ) -> list[list[str]]:
         """Ten of the reader's own answers to each row's question, at temperature 0.5."""
-        requests = [answer_request(r, 0.5, seed, max_tokens=16) for r in records for seed in range(SAMPLES)]
-        texts = [reply.text if reply.ending != "failed" else "" for reply in (writer or self.writer).ask(requests, "Sampling")]
-        return [[text or "?" for text in texts[at : at + SAMPLES]] for at in range(0, len(texts), SAMPLES)]
+        requests = [
+            answer_request(r, 0.5, seed, max_tokens=16) for r in records for seed in range(SAMPLES)
+        ]
+        texts = [
+            reply.text if reply.ending != "failed" else ""
+            for reply in (writer or self.writer).ask(requests, "Sampling")
+        ]
+        return [
+            [text or "?" for text in texts[at : at + SAMPLES]]
+            for at in range(0, len(texts), SAMPLES)
+        ]
 
 
 class Baseline(Protocol):

@@ -59,7 +59,9 @@ class Saplma(_Classifier):
     """Azaria and Mitchell 2023: an MLP on the last token's last-layer state."""
 
     def features(self, records: Sequence[Record]) -> Array:
-        return np.array([example.reading.states[-1, -1].copy() for example in self.bench.examples(records)])
+        return np.array(
+            [example.reading.states[-1, -1].copy() for example in self.bench.examples(records)]
+        )
 
 
 class ProbeExact(_Classifier):
@@ -72,7 +74,9 @@ class ProbeExact(_Classifier):
         rows = []
         for example in self.bench.examples(records):
             weights, states = example.novelty, example.reading.states
-            _, end = max(runs(weights >= weights.max() / 2), key=lambda run: weights[slice(*run)].sum())
+            _, end = max(
+                runs(weights >= weights.max() / 2), key=lambda run: weights[slice(*run)].sum()
+            )
             rows.append(states[end - 1, states.shape[1] // 2].copy())
         return np.array(rows)
 
@@ -84,24 +88,42 @@ class Mind(_Classifier):
     """Su et al. 2024: no labels. The reader continues a true sentence from before an entity."""
 
     def features(self, records: Sequence[Record]) -> Array:
-        return np.array([example.reading.summary.ravel() for example in self.bench.examples(records)])
+        return np.array(
+            [example.reading.summary.ravel() for example in self.bench.examples(records)]
+        )
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
         passages = self.bench.passages or [
-            record.evidence or record.answer for record, label in zip(records, labels, strict=True) if record.context or not label
+            record.evidence or record.answer
+            for record, label in zip(records, labels, strict=True)
+            if record.context or not label
         ]
         rng, cuts = random.Random(0), []
         for text in dict.fromkeys(p[a:b].strip() for p in passages for a, b in sentences(p)):
             if entities := [match for match in _ENTITY.finditer(text[:300]) if match.start() > 15]:
                 cuts.append((text, rng.choice(entities)))
         cuts = cuts[:_MIND_PASSAGES]
-        requests = [Request((), plain=text[: entity.start()].rstrip(), max_tokens=10, one_line=True) for text, entity in cuts]
+        requests = [
+            Request((), plain=text[: entity.start()].rstrip(), max_tokens=10, one_line=True)
+            for text, entity in cuts
+        ]
         made = []
-        for (text, entity), reply in zip(cuts, self.bench.writer.ask(requests, "Continuing"), strict=True):
+        for (text, entity), reply in zip(
+            cuts, self.bench.writer.ask(requests, "Continuing"), strict=True
+        ):
             own = reply.text.split()[: len(entity[0].split())]
-            if reply.ending != "failed" and own and set(words(entity[0])).isdisjoint(words(reply.text)):
+            if (
+                reply.ending != "failed"
+                and own
+                and set(words(entity[0])).isdisjoint(words(reply.text))
+            ):
                 start = text[: entity.start()]
-                made += [Record(answer=start + entity[0]), Record(answer=start + " ".join(own).rstrip(".,;"))]
+                made += [
+                    Record(answer=start + entity[0]),
+                    Record(answer=start + " ".join(own).rstrip(".,;")),
+                ]
         if len(made) < 40:
-            raise HaludetError("MIND needs true sentences that name things: pass some with --passages.")
+            raise HaludetError(
+                "MIND needs true sentences that name things: pass some with --passages."
+            )
         return super().fit(made, np.arange(len(made)) % 2)

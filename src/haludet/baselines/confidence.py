@@ -28,7 +28,9 @@ class PTrue(Method):
             for option in ("True", "False")
         ]
         readings = self.bench.reader.read(asked, Needs((), trajectory=False))
-        chances = [r.predictions[:, 0].sum() if isinstance(r, Reading) else np.nan for r in readings]
+        chances = [
+            r.predictions[:, 0].sum() if isinstance(r, Reading) else np.nan for r in readings
+        ]
         return sigmoid(np.diff(np.reshape(chances, (-1, 2)))[:, 0])
 
 
@@ -39,7 +41,12 @@ class _TokenMean(Method):
     def score(self, records: Sequence[Record]) -> Array:
         self.bench.need_causal()
         column = PREDICTIONS.index(self.value)
-        return self.sign * np.array([e.reading.predictions[:, column].mean() for e in self.bench.examples(records)])
+        return np.array(
+            [
+                self.sign * e.reading.predictions[:, column].mean()
+                for e in self.bench.examples(records)
+            ]
+        )
 
 
 class AverageProbability(_TokenMean):

@@ -39,19 +39,31 @@ class Unigram(_Sampling):
         scores = []
         for record, samples in zip(records, self.bench.samples(records), strict=True):
             counts = Counter(words(" ".join([record.answer, *samples])))
-            rarest = [min((counts[w] for w in words(s)), default=1) for s in _sentences(record.answer)]
-            scores.append(np.mean([-math.log(max(count, 1) / max(counts.total(), 1)) for count in rarest]))
+            rarest = [
+                min((counts[w] for w in words(s)), default=1) for s in _sentences(record.answer)
+            ]
+            scores.append(
+                np.mean([-math.log(max(count, 1) / max(counts.total(), 1)) for count in rarest])
+            )
         return np.array(scores)
 
 
 @cache
 def _nli(name: str, device: torch.device) -> tuple[Any, Any, list[int]]:
-    model = load_pretrained(transformers.AutoModelForSequenceClassification, name, dtype=torch.float32)
+    model = load_pretrained(
+        transformers.AutoModelForSequenceClassification, name, dtype=torch.float32
+    )
     classes = {label.lower(): int(index) for index, label in model.config.id2label.items()}
     if not {"entailment", "contradiction"} <= classes.keys():
-        raise HaludetError(f"{name} has no entailment and contradiction classes: use an MNLI model.")
+        raise HaludetError(
+            f"{name} has no entailment and contradiction classes: use an MNLI model."
+        )
     speed_up_deberta(model.to(device).eval().base_model, _NLI_WINDOW)
-    return load_pretrained(transformers.AutoTokenizer, name), model, [classes["entailment"], classes["contradiction"]]
+    return (
+        load_pretrained(transformers.AutoTokenizer, name),
+        model,
+        [classes["entailment"], classes["contradiction"]],
+    )
 
 
 class Entailment(_Sampling):
@@ -65,11 +77,19 @@ class Entailment(_Sampling):
             for record, samples in zip(records, self.bench.samples(records), strict=True)
         ]
         tokenizer, model, classes = _nli(self.bench.nli_model, self.bench.reader.frozen.device)
-        pairs = sorted({pair for row in by_row for pair in row}, key=lambda pair: (len("".join(pair)), pair))
+        pairs = sorted(
+            {pair for row in by_row for pair in row}, key=lambda pair: (len("".join(pair)), pair)
+        )
         contradiction: dict[tuple[str, str], float] = {}
         for at in track(range(0, len(pairs), 32), "NLI"):
             batch = pairs[at : at + 32]
-            inputs = tokenizer(*map(list, zip(*batch, strict=True)), padding=True, truncation=True, max_length=_NLI_WINDOW, return_tensors="pt")
+            inputs = tokenizer(
+                *map(list, zip(*batch, strict=True)),
+                padding=True,
+                truncation=True,
+                max_length=_NLI_WINDOW,
+                return_tensors="pt",
+            )
             with torch.inference_mode():
                 chances = model(**inputs.to(model.device)).logits[:, classes].softmax(-1)
             contradiction |= zip(batch, chances[:, 1].tolist(), strict=True)
@@ -88,8 +108,21 @@ class Inside(_Sampling):
             for record, samples in zip(records, self.bench.samples(records), strict=True)
         ]
         distinct = list(dict.fromkeys(key for row in by_row for key in row))
-        asked = (Record(context=context, question=question, answer=text) for context, question, text in distinct)
-        readings = reader.read(asked, Needs(reader.layers_at([0.5]), trajectory=False, predictions=False))
-        states = {key: r.states[-1, 0].astype(np.float64) for key, r in zip(distinct, readings, strict=True) if isinstance(r, Reading)}
-        covariances = (np.cov([states[key] for key in row]) + 0.001 * np.eye(SAMPLES) for row in by_row)
-        return np.array([np.log(np.linalg.eigvalsh(covariance)).mean() for covariance in covariances])
+        asked = (
+            Record(context=context, question=question, answer=text)
+            for context, question, text in distinct
+        )
+        readings = reader.read(
+            asked, Needs(reader.layers_at([0.5]), trajectory=False, predictions=False)
+        )
+        states = {
+            key: r.states[-1, 0].astype(np.float64)
+            for key, r in zip(distinct, readings, strict=True)
+            if isinstance(r, Reading)
+        }
+        covariances = (
+            np.cov([states[key] for key in row]) + 0.001 * np.eye(SAMPLES) for row in by_row
+        )
+        return np.array(
+            [np.log(np.linalg.eigvalsh(covariance)).mean() for covariance in covariances]
+        )

@@ -56,7 +56,9 @@ class _Dynamics(nn.Module):
             final = torchcde.cdeint(self._path, self.f, z, times, adjoint=False, **solver)[:, -1]
         else:
             torchsde = require("torchsde", "compare")
-            noise = torchsde.BrownianInterval(*times, size=z.shape, entropy=int(torch.randint(2**31, ())), dt=0.5)
+            noise = torchsde.BrownianInterval(
+                *times, size=z.shape, entropy=int(torch.randint(2**31, ())), dt=0.5
+            )
             final = torchsde.sdeint(self, z, times, bm=noise, method="euler", dt=0.5)[-1]
         return self.read_out(final)[:, 0]  # type: ignore[no-any-return]
 
@@ -73,22 +75,32 @@ class _Differential(Method):
         return np.array(rows)
 
     def _paths(self, knots: Array) -> Tensor:
-        reduced = self._pca.transform(knots.reshape(-1, knots.shape[-1])).reshape(len(knots), _KNOTS, -1)
-        return nn.functional.pad(torch.as_tensor(reduced, dtype=torch.float32), (0, _CHANNELS - reduced.shape[-1]))
+        reduced = self._pca.transform(knots.reshape(-1, knots.shape[-1])).reshape(
+            len(knots), _KNOTS, -1
+        )
+        return nn.functional.pad(
+            torch.as_tensor(reduced, dtype=torch.float32), (0, _CHANNELS - reduced.shape[-1])
+        )
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
         knots, truth = self._knots(records), torch.as_tensor(labels, dtype=torch.float32)
         components = min(_CHANNELS, knots.shape[-1] - 1)
-        self._pca = PCA(components, whiten=True, random_state=0).fit(knots.reshape(-1, knots.shape[-1]))
+        self._pca = PCA(components, whiten=True, random_state=0).fit(
+            knots.reshape(-1, knots.shape[-1])
+        )
         paths = self._paths(knots)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             self._model = _Dynamics(self.kind)
             optimizer = torch.optim.AdamW(self._model.parameters(), 5e-3, weight_decay=0.1)
             for _ in range(_EPOCHS):
-                for batch in torch.randperm(len(paths)).split(min(_BATCH_SIZE, len(paths) // 8 + 1)):
+                for batch in torch.randperm(len(paths)).split(
+                    min(_BATCH_SIZE, len(paths) // 8 + 1)
+                ):
                     optimizer.zero_grad()
-                    nn.functional.binary_cross_entropy_with_logits(self._model(paths[batch]), truth[batch]).backward()
+                    nn.functional.binary_cross_entropy_with_logits(
+                        self._model(paths[batch]), truth[batch]
+                    ).backward()
                     optimizer.step()
         return self
 

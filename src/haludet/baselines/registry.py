@@ -14,9 +14,8 @@ from haludet.baselines import classifiers, confidence, consistency, differential
 from haludet.baselines.bench import Bench, Factory, Method
 from haludet.errors import HaludetError
 from haludet.metrics.splits import group_ids
-from haludet.training.recipes import RECIPES, Recipe, load_recipe
-
 from haludet.records.record import Record
+from haludet.training.recipes import RECIPES, Recipe, load_recipe
 
 
 class RecipeHead(Method):
@@ -28,7 +27,9 @@ class RecipeHead(Method):
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
         examples, device = partial(self.bench.examples, records), self.bench.reader.frozen.device
-        self._head, _ = fit_answer_head(self._settings, examples, labels, group_ids(records), device, self._seed)
+        self._head, _ = fit_answer_head(
+            self._settings, examples, labels, group_ids(records), device, self._seed
+        )
         return self
 
     def score(self, records: Sequence[Record]) -> Array:
@@ -81,7 +82,9 @@ def find_method(name: str) -> Factory:
         return partial(RecipeHead, recipe.answers, recipe.seed)
     module, _, attribute = name.partition(":")
     if not attribute:
-        raise HaludetError(f"There is no method {name}: use {', '.join(STANDARD)}, or module:Class.")
+        raise HaludetError(
+            f"There is no method {name}: use {', '.join(STANDARD)}, or module:Class."
+        )
     try:
         factory: Factory = getattr(import_module(module), attribute)
     except (ImportError, AttributeError) as error:

@@ -10,16 +10,27 @@ from haludet.errors import HaludetError
 
 
 def check(
-    files: Annotated[list[str] | None, Argument(metavar="FILE...", help="Rows to check, or - for standard input.")] = None,
+    files: Annotated[
+        list[str] | None,
+        Argument(metavar="FILE...", help="Rows to check, or - for standard input."),
+    ] = None,
     question: Annotated[str | None, Option(help="The question or prompt.")] = None,
     answer: Annotated[str | None, Option(help="One answer to check, in place of files.")] = None,
-    context: Annotated[list[str] | None, Option(help="Evidence; repeat it for several passages.")] = None,
+    context: Annotated[
+        list[str] | None, Option(help="Evidence; repeat it for several passages.")
+    ] = None,
     lang: Annotated[str | None, Option(help="The language of rows that name none.")] = None,
     detector: options.DetectorName = None,
-    out: Annotated[Path | None, Option(help="Write rows and verdicts to .jsonl, .csv, .parquet or .xlsx.")] = None,
+    out: Annotated[
+        Path | None, Option(help="Write rows and verdicts to .jsonl, .csv, .parquet or .xlsx.")
+    ] = None,
     report: options.Report = None,
-    all_spans: Annotated[bool, Option("--all-spans", help="Locate spans as if every answer were wrong.")] = False,
-    format: Annotated[Literal["verdicts", "mushroom"], Option(help="mushroom writes a Mu-SHROOM submission.")] = "verdicts",
+    all_spans: Annotated[
+        bool, Option("--all-spans", help="Locate spans as if every answer were wrong.")
+    ] = False,
+    format: Annotated[
+        Literal["verdicts", "mushroom"], Option(help="mushroom writes a Mu-SHROOM submission.")
+    ] = "verdicts",
     columns: options.ColumnNames = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
@@ -32,15 +43,26 @@ def check(
 ) -> None:
     """Check answers: highlighted on a terminal, and one JSON verdict a line when piped."""
     if bool(files) == (answer is not None) or (files and (question or context)):
-        raise HaludetError("Give either files, or --answer with an optional --question and --context.")
+        raise HaludetError(
+            "Give either files, or --answer with an optional --question and --context."
+        )
     options.check_outputs([out, report], files or [], overwrite)
 
     from haludet.cli import checking
 
     names = options.parse_columns(columns)
-    rows = checking.file_rows(files, names) if files else [options.given(question=question, answer=answer, context=context)]
+    rows = (
+        checking.file_rows(files, names)
+        if files
+        else [options.given(question=question, answer=answer, context=context)]
+    )
     settings = options.given(
-        false_alarms=false_alarms, misses=misses, device=device, device_map=device_map, precision=precision, compile=compile
+        false_alarms=false_alarms,
+        misses=misses,
+        device=device,
+        device_map=device_map,
+        precision=precision,
+        compile=compile,
     )
     job = checking.Job(detector, settings, ray, all_spans or format == "mushroom", lang)
     checking.present(job, rows, names, out, report, submission=format == "mushroom")

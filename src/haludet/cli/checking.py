@@ -5,7 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import chain, tee
@@ -58,18 +58,28 @@ class Job:
         if self.ray:
             from haludet.integrations.ray_jobs import check_on_ray
 
-            verdicts = check_on_ray(parsed, self.ray, self.detector, self.all_spans, **self.settings)
+            verdicts = check_on_ray(
+                parsed, self.ray, self.detector, self.all_spans, **self.settings
+            )
         else:
-            verdicts = Detector.from_pretrained(self.detector, **self.settings).stream(parsed, all_spans=self.all_spans)
+            verdicts = Detector.from_pretrained(self.detector, **self.settings).stream(
+                parsed, all_spans=self.all_spans
+            )
         return zip(kept, verdicts, strict=True)
 
     def resumed(self, items: Iterator[Item], journal: Path) -> Iterator[tuple[Item, Verdict]]:
         """Verdicts go to `journal` as they come, and stand for as long as the rows still match."""
-        weights = [path.stat().st_mtime_ns for path in Path(self.detector).glob("*")] if self.detector else []
+        weights = (
+            [path.stat().st_mtime_ns for path in Path(self.detector).glob("*")]
+            if self.detector
+            else []
+        )
         scope = repr((self.detector, self.settings, self.all_spans, weights, version("haludet")))
 
         def digest(item: Item) -> str:
-            return hashlib.sha256(f"{scope}{item.parsed!r}".encode(errors="replace")).hexdigest()[:24]
+            return hashlib.sha256(f"{scope}{item.parsed!r}".encode(errors="replace")).hexdigest()[
+                :24
+            ]
 
         journal.parent.mkdir(parents=True, exist_ok=True)
         journal.touch(0o600)
@@ -83,7 +93,9 @@ class Job:
                     break
                 yield item, known
             for item, verdict in self.run(items):
-                entry = verdict.model_dump(exclude={"spans": {"__all__": {"text"}}}) | {"profile": verdict.profile}
+                entry = verdict.model_dump(exclude={"spans": {"__all__": {"text"}}}) | {
+                    "profile": verdict.profile
+                }
                 file.write(json.dumps([digest(item), entry]).encode() + b"\n")
                 file.flush()
                 yield item, verdict
@@ -94,7 +106,9 @@ def _restored(line: bytes, digest: str, item: Item) -> Verdict | None:
     with suppress(ValueError, TypeError, KeyError):  # A killed run may have torn its last line.
         stored, entry = json.loads(line)
         if stored == digest and line.endswith(b"\n"):
-            spans = [span | {"text": answer[span["start"] : span["end"]]} for span in entry["spans"]]
+            spans = [
+                span | {"text": answer[span["start"] : span["end"]]} for span in entry["spans"]
+            ]
             return Verdict(**entry | {"spans": spans, "answer": answer})
     return None
 
@@ -112,7 +126,9 @@ def _submission(verdict: Verdict) -> dict[str, Any]:
     return {
         "id": verdict.id,
         "hard_labels": [[span.start, span.end] for span in verdict.spans],
-        "soft_labels": [{"start": start, "end": end, "prob": prob} for start, end, prob in verdict.profile],
+        "soft_labels": [
+            {"start": start, "end": end, "prob": prob} for start, end, prob in verdict.profile
+        ],
     }
 
 
@@ -129,35 +145,60 @@ def _beside(row: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
     return theirs | ours
 
 
-def present(job: Job, rows: Iterable[Any], columns: Columns, out: Path | None, report: Path | None, submission: bool) -> None:
+def present(
+    job: Job,
+    rows: Iterable[Any],
+    columns: Columns,
+    out: Path | None,
+    report: Path | None,
+    submission: bool,
+) -> None:
     counts: Counter[str] = Counter()
     shown: list[dict[str, Any]] = []
     journal = out.with_name(f".{out.name}.partial") if out and file_format(out) else None
-    items, console = job.items(rows, columns), Console()
+    items, stdout = job.items(rows, columns), sys.stdout
+    console = Console(file=stdout)
 
     def results() -> Iterator[tuple[Item, Verdict]]:
-        pairs = job.resumed(items, journal) if journal else job.run(items)
-        for item, verdict in pairs if sys.stdout.isatty() and not out else track(pairs, "Checking"):
-            counts[verdict.verdict] += 1
-            if report:
-                shown.append(shown_row(item.parsed if isinstance(item.parsed, Record) else None, verdict))
-            yield item, verdict
+        with redirect_stdout(
+            sys.stderr
+        ):  # Ray prints its notices, which must not mix with verdicts.
+            pairs = job.resumed(items, journal) if journal else job.run(items)
+            for item, verdict in pairs if stdout.isatty() and not out else track(pairs, "Checking"):
+                counts[verdict.verdict] += 1
+                if report:
+                    shown.append(
+                        shown_row(item.parsed if isinstance(item.parsed, Record) else None, verdict)
+                    )
+                yield item, verdict
 
     if out and journal:
         try:
-            write_rows(out, (_submission(v) if submission else _beside(item.row, v) for item, v in results()))
+            write_rows(
+                out,
+                (_submission(v) if submission else _beside(item.row, v) for item, v in results()),
+            )
         finally:
             if journal.exists() and not journal.stat().st_size:
                 journal.unlink()
         journal.unlink(missing_ok=True)
-    elif sys.stdout.isatty() and not submission:
+    elif stdout.isatty() and not submission:
         for item, verdict in results():
-            show_verdict(console, verdict, item.parsed.question if isinstance(item.parsed, Record) else "")
+            show_verdict(
+                console, verdict, item.parsed.question if isinstance(item.parsed, Record) else ""
+            )
     else:
         for _, verdict in results():
-            sys.stdout.buffer.write(json_line(_submission(verdict) if submission else verdict.model_dump()).encode() + b"\n")
-        sys.stdout.flush()
+            stdout.buffer.write(
+                json_line(_submission(verdict) if submission else verdict.model_dump()).encode()
+                + b"\n"
+            )
+        stdout.flush()
     if report:
         write_text(report, verdict_report(shown))
     if counts.total() != 1:
-        log.info(f"Checked {counts.total():,} answers" + "".join(f", {n:,} {kind}" for kind, n in counts.most_common()) + ".")
+        log.info(
+            f"Checked {counts.total():,} answers"
+            + "".join(f", {n:,} {kind}" for kind, n in counts.most_common())
+            + "."
+        )

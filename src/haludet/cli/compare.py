@@ -12,10 +12,19 @@ from haludet.errors import require
 def compare(
     files: options.Files,
     reader: options.ReaderName,
-    test: Annotated[list[str] | None, Option(metavar="FILE...", help="Score on these, in place of five folds.")] = None,
-    methods: Annotated[str | None, Option(metavar="NAME,...", help="By default surface, the 13 baselines, paper and default.")] = None,
-    ablations: Annotated[bool, Option("--ablations", help="Add the ablations of the recipes being compared.")] = False,
-    languages: Annotated[bool, Option("--languages", help="Add training on each language, tested on each.")] = False,
+    test: Annotated[
+        list[str] | None, Option(metavar="FILE...", help="Score on these, in place of five folds.")
+    ] = None,
+    methods: Annotated[
+        str | None,
+        Option(metavar="NAME,...", help="By default surface, the 13 baselines, paper and default."),
+    ] = None,
+    ablations: Annotated[
+        bool, Option("--ablations", help="Add the ablations of the recipes being compared.")
+    ] = False,
+    languages: Annotated[
+        bool, Option("--languages", help="Add training on each language, tested on each.")
+    ] = False,
     passages: Annotated[Path | None, Option(help="True text for MIND: one passage a line.")] = None,
     nli_model: Annotated[str | None, Option(help="An MNLI model for the nli baseline.")] = None,
     as_json: options.AsJson = False,
@@ -32,7 +41,9 @@ def compare(
     """Compare detection methods on the same splits. A stopped run resumes."""
     from haludet.records.sources import read_records
 
-    options.check_outputs([report, markdown, latex], [*files, *(test or ()), str(passages)], overwrite)
+    options.check_outputs(
+        [report, markdown, latex], [*files, *(test or ()), str(passages)], overwrite
+    )
     if report:
         require("matplotlib", "plots")
     names = options.parse_columns(columns)
@@ -52,10 +63,20 @@ def compare(
 
     chosen = [name.strip() for name in methods.split(",")] if methods else registry.STANDARD
     factories = {name: registry.find_method(name) for name in chosen}
-    ablated = {name: registry.find_method(name) for name in registry.ABLATIONS if ablations and name.partition("-")[0] in chosen}
+    ablated = {
+        name: registry.find_method(name)
+        for name in registry.ABLATIONS
+        if ablations and name.partition("-")[0] in chosen
+    }
     runtime = Runtime(**options.given(device=device, device_map=device_map, precision=precision))
-    lines = passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
-    bench = Bench(Reader(ReaderSpec(model=reader, quantization=quantization), runtime), passages=lines, nli_model=nli_model or NLI_MODEL)
+    lines = (
+        passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
+    )
+    bench = Bench(
+        Reader(ReaderSpec(model=reader, quantization=quantization), runtime),
+        passages=lines,
+        nli_model=nli_model or NLI_MODEL,
+    )
     training, testing = labelled_records(training), labelled_records(testing) if testing else None
 
     result = run(bench, factories | ablated, training, testing)
@@ -64,7 +85,10 @@ def compare(
     if languages:
         matrices = language_matrices(bench, factories, training, testing)
         shown += tables.language_tables(matrices)
-        figures["languages"] = {name: {source: figures_json(row) for source, row in m.items()} for name, m in matrices.items()}
+        figures["languages"] = {
+            name: {source: figures_json(row) for source, row in m.items()}
+            for name, m in matrices.items()
+        }
     if as_json:
         echo(json_line(figures))
     else:
@@ -73,4 +97,6 @@ def compare(
         if path:
             write_text(path, "\n".join(map(render, shown)))
     if report:
-        write_text(report, html.figures_report("haludet comparison", shown, plots.comparison_plots(result)))
+        write_text(
+            report, html.figures_report("haludet comparison", shown, plots.comparison_plots(result))
+        )

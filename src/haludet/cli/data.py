@@ -1,7 +1,6 @@
 """`haludet data`."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,29 +14,52 @@ if TYPE_CHECKING:
     from haludet.data.outcome import Outcome
     from haludet.generation.journal import Journalled
 
-app = typer.Typer(help="Make training data with a local model or an endpoint.", no_args_is_help=True)
+app = typer.Typer(
+    help="Make training data with a local model or an endpoint.", no_args_is_help=True
+)
 
 File = Annotated[str, Argument(metavar="FILE", help="The rows to start from.")]
-Out = Annotated[Path, Option("--out", help="The rows made. Those set aside go to NAME.set-aside.jsonl.")]
-Model = Annotated[str, Option("--model", help="A Hugging Face model, or a model's name at the endpoint.")]
-Endpoint = Annotated[str | None, Option(help="An OpenAI-compatible URL. The key comes from HALUDET_API_KEY.")]
+Out = Annotated[
+    Path, Option("--out", help="The rows made. Those set aside go to NAME.set-aside.jsonl.")
+]
+Model = Annotated[
+    str, Option("--model", help="A Hugging Face model, or a model's name at the endpoint.")
+]
+Endpoint = Annotated[
+    str | None, Option(help="An OpenAI-compatible URL. The key comes from HALUDET_API_KEY.")
+]
 Concurrency = Annotated[int, Option(min=1, help="Requests at once to an endpoint.")]
-ExtraBody = Annotated[str | None, Option(help="A JSON object to add to each request to an endpoint.")]
+ExtraBody = Annotated[
+    str | None, Option(help="A JSON object to add to each request to an endpoint.")
+]
 
 
 class _Run:
     """A data command's files. Replies wait in a journal until the output is whole."""
 
-    def __init__(self, file: str, out: Path, overwrite: bool, concurrency: int, extra_body: str | None, device: str | None) -> None:
+    def __init__(
+        self,
+        file: str,
+        out: Path,
+        overwrite: bool,
+        concurrency: int,
+        extra_body: str | None,
+        device: str | None,
+    ) -> None:
         from haludet.records.writers import file_format
 
         file_format(out)
         self.out, self._device = out, device
-        self.aside, self.review = (out.with_name(f"{out.stem}.{name}") for name in ("set-aside.jsonl", "review.csv"))
+        self.aside, self.review = (
+            out.with_name(f"{out.stem}.{name}") for name in ("set-aside.jsonl", "review.csv")
+        )
         self._journal = out.with_name(f".{out.name}.partial")
         options.check_outputs([out, self.aside, self.review], [file], overwrite)
         try:
-            self._endpoint_options = {"concurrency": concurrency, "extra_body": dict(json.loads(extra_body or "{}"))}
+            self._endpoint_options = {
+                "concurrency": concurrency,
+                "extra_body": dict(json.loads(extra_body or "{}")),
+            }
         except (ValueError, TypeError):
             raise HaludetError("--extra-body must be a JSON object.") from None
 
@@ -47,7 +69,10 @@ class _Run:
         from haludet.reading.settings import Runtime
 
         runtime = Runtime(**options.given(device=self._device))
-        return Journalled(open_generator(model, endpoint, runtime, quantization, **self._endpoint_options), self._journal)
+        return Journalled(
+            open_generator(model, endpoint, runtime, quantization, **self._endpoint_options),
+            self._journal,
+        )
 
     def finish(self, outcome: "Outcome") -> None:
         from haludet.progress import log
@@ -70,10 +95,18 @@ def generate(
     model: Model,
     out: Out,
     endpoint: Endpoint = None,
-    samples: Annotated[int, Option(min=1, help="Answers to each question; more than one are sampled.")] = 1,
-    temperature: Annotated[float | None, Option(min=0, help="By default 0 for one answer, 1 for several.")] = None,
-    pairs: Annotated[bool, Option("--pairs", help="Keep the gold answer beside each wrong one.")] = False,
-    judge: Annotated[str | None, Option(help="Label with this model, and not by matching gold.")] = None,
+    samples: Annotated[
+        int, Option(min=1, help="Answers to each question; more than one are sampled.")
+    ] = 1,
+    temperature: Annotated[
+        float | None, Option(min=0, help="By default 0 for one answer, 1 for several.")
+    ] = None,
+    pairs: Annotated[
+        bool, Option("--pairs", help="Keep the gold answer beside each wrong one.")
+    ] = False,
+    judge: Annotated[
+        str | None, Option(help="Label with this model, and not by matching gold.")
+    ] = None,
     judge_endpoint: Annotated[str | None, Option(help="The judge's URL, if it differs.")] = None,
     max_tokens: Annotated[int, Option(min=1, help="Longer answers are set aside.")] = 24,
     columns: options.ColumnNames = None,
@@ -90,7 +123,17 @@ def generate(
     run = _Run(file, out, overwrite, concurrency, extra_body, device)
     questions = read_records([file], options.parse_columns(columns), needs="question")
     judging = run.open(judge, judge_endpoint or endpoint) if judge else None
-    run.finish(answer(questions, run.open(model, endpoint, quantization), judging, samples, temperature, pairs, max_tokens))
+    run.finish(
+        answer(
+            questions,
+            run.open(model, endpoint, quantization),
+            judging,
+            samples,
+            temperature,
+            pairs,
+            max_tokens,
+        )
+    )
 
 
 @app.command()
@@ -100,8 +143,12 @@ def translate(
     out: Out,
     to: Annotated[str, Option(metavar="LANG,...", help="Target languages, as in fr,bn,am.")],
     endpoint: Endpoint = None,
-    back_model: Annotated[str | None, Option(help="Translate back with this, if the model goes one way only.")] = None,
-    threshold: Annotated[float, Option(min=0, max=1, help="The lowest back-translation score to keep.")] = 0.5,
+    back_model: Annotated[
+        str | None, Option(help="Translate back with this, if the model goes one way only.")
+    ] = None,
+    threshold: Annotated[
+        float, Option(min=0, max=1, help="The lowest back-translation score to keep.")
+    ] = 0.5,
     columns: options.ColumnNames = None,
     concurrency: Concurrency = 8,
     extra_body: ExtraBody = None,
@@ -127,10 +174,16 @@ def translate(
 def synthesize(
     file: File,
     out: Out,
-    model: Annotated[str | None, Option(help="Without one, names, numbers and dates are swapped by script.")] = None,
+    model: Annotated[
+        str | None, Option(help="Without one, names, numbers and dates are swapped by script.")
+    ] = None,
     endpoint: Endpoint = None,
-    share: Annotated[float, Option(min=0, max=1, help="The share of a model's answers to be hallucinated.")] = 0.8,
-    count: Annotated[int | None, Option(min=1, help="Answers to ask a model for; by default one a question.")] = None,
+    share: Annotated[
+        float, Option(min=0, max=1, help="The share of a model's answers to be hallucinated.")
+    ] = 0.8,
+    count: Annotated[
+        int | None, Option(min=1, help="Answers to ask a model for; by default one a question.")
+    ] = None,
     seed: int = 0,
     columns: options.ColumnNames = None,
     concurrency: Concurrency = 8,
@@ -146,5 +199,11 @@ def synthesize(
     if endpoint and not model:
         raise HaludetError("--endpoint needs --model.")
     run = _Run(file, out, overwrite, concurrency, extra_body, device)
-    records = read_records([file], options.parse_columns(columns), needs="question" if model else None)
-    run.finish(write(records, run.open(model, endpoint), share, count, seed) if model else swap(records, seed))
+    records = read_records(
+        [file], options.parse_columns(columns), needs="question" if model else None
+    )
+    run.finish(
+        write(records, run.open(model, endpoint), share, count, seed)
+        if model
+        else swap(records, seed)
+    )

@@ -13,7 +13,10 @@ def evaluate(
     detector: options.DetectorName = None,
     as_json: options.AsJson = False,
     report: options.Report = None,
-    all_spans: Annotated[bool, Option("--all-spans", help="Leave out the answer-level tables, and score spans alone.")] = False,
+    all_spans: Annotated[
+        bool,
+        Option("--all-spans", help="Leave out the answer-level tables, and score spans alone."),
+    ] = False,
     columns: options.ColumnNames = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
@@ -38,12 +41,22 @@ def evaluate(
     from haludet.records.writers import json_line
     from haludet.reports import html, plots, tables, terminal
 
-    settings = options.given(false_alarms=false_alarms, misses=misses, device=device, device_map=device_map, precision=precision)
+    settings = options.given(
+        false_alarms=false_alarms,
+        misses=misses,
+        device=device,
+        device_map=device_map,
+        precision=precision,
+    )
     result = score(Detector.from_pretrained(detector, **settings), records)
-    shown = tables.evaluation_tables(replace(result, answers={}) if all_spans and result.spans else result)
+    shown = tables.evaluation_tables(
+        replace(result, answers={}) if all_spans and result.spans else result
+    )
     if as_json:
         echo(json_line(result.as_json()))
     else:
         terminal.show_tables(shown)
     if report:
-        write_text(report, html.figures_report("haludet evaluation", shown, plots.evaluation_plots(result)))
+        write_text(
+            report, html.figures_report("haludet evaluation", shown, plots.evaluation_plots(result))
+        )

@@ -15,7 +15,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (check.check, train.train, train.calibrate, evaluate.evaluate, compare.compare, serve.serve, train.cache):
+for command in (
+    check.check,
+    train.train,
+    train.calibrate,
+    evaluate.evaluate,
+    compare.compare,
+    serve.serve,
+    train.cache,
+):
     app.command()(command)
 app.add_typer(data.app, name="data")
 
@@ -30,7 +38,9 @@ def _spread(arguments: list[str]) -> list[str]:
     spread: list[str] = []
     for argument in arguments:
         follows_test = spread[-2:-1] == ["--test"] or "".join(spread[-1:]).startswith("--test=")
-        spread += ["--test", argument] if follows_test and not argument.startswith("-") else [argument]
+        spread += (
+            ["--test", argument] if follows_test and not argument.startswith("-") else [argument]
+        )
     return spread
 
 

@@ -9,21 +9,55 @@ from haludet.errors import HaludetError
 
 _READER = "Running the model"
 
-Files = Annotated[list[str], Argument(metavar="FILE...", help="JSONL, JSON, CSV, TSV, Parquet, Excel, gzip, or - for standard input.")]
-DetectorName = Annotated[str | None, Option("--detector", help="english, multilingual, a folder or a Hub id. By default, chosen per row.")]
-ReaderName = Annotated[str, Option("--reader", help="A Hugging Face causal LM or encoder, or its folder.")]
-ColumnNames = Annotated[str | None, Option("--columns", metavar="FIELD=NAME,...", help="Which column holds which field.")]
+Files = Annotated[
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help="JSONL, JSON, CSV, TSV, Parquet, Excel, gzip, or - for standard input.",
+    ),
+]
+DetectorName = Annotated[
+    str | None,
+    Option(
+        "--detector",
+        help="english, multilingual, a folder or a Hub id. By default, chosen per row.",
+    ),
+]
+ReaderName = Annotated[
+    str, Option("--reader", help="A Hugging Face causal LM or encoder, or its folder.")
+]
+ColumnNames = Annotated[
+    str | None,
+    Option("--columns", metavar="FIELD=NAME,...", help="Which column holds which field."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
 Report = Annotated[Path | None, Option("--report", help="Write a self-contained HTML page.")]
-FalseAlarms = Annotated[float | None, Option(help="Most right answers to call hallucinated, as a share (0.1).")]
-Misses = Annotated[float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")]
-RayAddress = Annotated[str | None, Option("--ray", help="Spread the reading over a Ray cluster: an address, or local.")]
+FalseAlarms = Annotated[
+    float | None, Option(help="Most right answers to call hallucinated, as a share (0.1).")
+]
+Misses = Annotated[
+    float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")
+]
+RayAddress = Annotated[
+    str | None, Option("--ray", help="Spread the reading over a Ray cluster: an address, or local.")
+]
 Device = Annotated[str | None, Option(help="cpu, cuda, cuda:1 or mps.", rich_help_panel=_READER)]
-DeviceMap = Annotated[str | None, Option(help="auto spreads a large model over devices.", rich_help_panel=_READER)]
-Precision = Annotated[Literal["auto", "float32", "bfloat16", "float16"] | None, Option(help="bfloat16 where it is faster.", rich_help_panel=_READER)]
-Quantization = Annotated[Literal["int8", "8bit", "4bit"] | None, Option(help="Recorded in the detector.", rich_help_panel=_READER)]
-Compile = Annotated[bool | None, Option("--compile", help="Start slower and read faster on a GPU.", rich_help_panel=_READER)]
+DeviceMap = Annotated[
+    str | None, Option(help="auto spreads a large model over devices.", rich_help_panel=_READER)
+]
+Precision = Annotated[
+    Literal["auto", "float32", "bfloat16", "float16"] | None,
+    Option(help="bfloat16 where it is faster.", rich_help_panel=_READER),
+]
+Quantization = Annotated[
+    Literal["int8", "8bit", "4bit"] | None,
+    Option(help="Recorded in the detector.", rich_help_panel=_READER),
+]
+Compile = Annotated[
+    bool | None,
+    Option("--compile", help="Start slower and read faster on a GPU.", rich_help_panel=_READER),
+]
 
 
 def given(**options: Any) -> dict[str, Any]:
@@ -33,7 +67,9 @@ def given(**options: Any) -> dict[str, Any]:
 def parse_columns(text: str | None) -> dict[str, str]:
     pairs = [part.partition("=") for part in text.split(",")] if text else []
     if not all(field.strip() and name.strip() for field, _, name in pairs):
-        raise HaludetError("--columns takes FIELD=NAME pairs, as in --columns answer=Reply,label=Wrong.")
+        raise HaludetError(
+            "--columns takes FIELD=NAME pairs, as in --columns answer=Reply,label=Wrong."
+        )
     return {field.strip().lower(): name.strip() for field, _, name in pairs}
 
 

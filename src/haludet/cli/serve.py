@@ -11,10 +11,17 @@ from haludet.errors import require
 
 def serve(
     detector: options.DetectorName = None,
-    host: Annotated[str, Option(help="Any address but loopback needs a key in HALUDET_SERVE_KEY.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="Any address but loopback needs a key in HALUDET_SERVE_KEY.")
+    ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535)] = 8000,
-    upstream: Annotated[str | None, Option(help="Guard this OpenAI-compatible server at /v1/chat/completions.")] = None,
-    policy: Annotated[Literal["annotate", "withhold"], Option(help="What the guard does with a hallucinated answer.")] = "annotate",
+    upstream: Annotated[
+        str | None, Option(help="Guard this OpenAI-compatible server at /v1/chat/completions.")
+    ] = None,
+    policy: Annotated[
+        Literal["annotate", "withhold"],
+        Option(help="What the guard does with a hallucinated answer."),
+    ] = "annotate",
     queue: Annotated[int, Option(min=1, help="Rows that may wait before requests get 429.")] = 1024,
     body_limit: Annotated[int, Option(min=1, help="Bytes in a request.")] = 8_000_000,
     false_alarms: options.FalseAlarms = None,
@@ -29,13 +36,25 @@ def serve(
 
     key, upstream_key = (os.environ.get(f"HALUDET_{name}_KEY") for name in ("SERVE", "UPSTREAM"))
     service = ServiceSettings(host, key, queue, body_limit, upstream, upstream_key, policy)
-    uvicorn, *_ = (require(name, "serve") for name in ("uvicorn", "fastapi", "httpx", "prometheus_client"))
+    uvicorn, *_ = (
+        require(name, "serve") for name in ("uvicorn", "fastapi", "httpx", "prometheus_client")
+    )
 
     from haludet.detectors.base import Detector
     from haludet.serving.app import create_app
 
     settings = options.given(
-        false_alarms=false_alarms, misses=misses, device=device, device_map=device_map, precision=precision, compile=compile
+        false_alarms=false_alarms,
+        misses=misses,
+        device=device,
+        device_map=device_map,
+        precision=precision,
+        compile=compile,
     )
     # The access log would hold query strings, which are users' text.
-    uvicorn.run(create_app(Detector.from_pretrained(detector, **settings), service), host=host, port=port, access_log=False)
+    uvicorn.run(
+        create_app(Detector.from_pretrained(detector, **settings), service),
+        host=host,
+        port=port,
+        access_log=False,
+    )

@@ -16,7 +16,10 @@ def _save(detector: Any, out: Path, overwrite: bool) -> None:
     detector.save_pretrained(out, overwrite)
     for name, row in detector.state.card.figures.items():
         if "/" not in name:
-            log.info(f"Held-out AUROC on {row.rows:,} {name} rows: {row.auroc.text()}; surface baseline: {row.surface.text()}.")
+            log.info(
+                f"Held-out AUROC on {row.rows:,} {name} rows: {row.auroc.text()}; surface "
+                f"baseline: {row.surface.text()}."
+            )
     log.info(f"Saved the detector in {out}.")
 
 
@@ -48,9 +51,16 @@ def train(
     from haludet.training import pipeline
 
     settings = options.given(
-        revision=revision, window=window, quantization=quantization, false_alarms=false_alarms, misses=misses,
-        device=device, device_map=device_map, precision=precision, compile=compile,
-    )  # fmt: skip
+        revision=revision,
+        window=window,
+        quantization=quantization,
+        false_alarms=false_alarms,
+        misses=misses,
+        device=device,
+        device_map=device_map,
+        precision=precision,
+        compile=compile,
+    )
     if ray:
         from haludet.integrations.ray_jobs import ray_reading
 
@@ -79,11 +89,21 @@ def calibrate(
 
     import haludet
 
-    loaded = haludet.Detector.from_pretrained(detector, **options.given(device=device, device_map=device_map, precision=precision))
-    _save(haludet.calibrate(loaded, records, **options.given(false_alarms=false_alarms, misses=misses)), out, overwrite)
+    loaded = haludet.Detector.from_pretrained(
+        detector, **options.given(device=device, device_map=device_map, precision=precision)
+    )
+    _save(
+        haludet.calibrate(
+            loaded, records, **options.given(false_alarms=false_alarms, misses=misses)
+        ),
+        out,
+        overwrite,
+    )
 
 
-def cache(clear: Annotated[bool, Option("--clear", help="Delete every cached reading.")] = False) -> None:
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete every cached reading.")] = False,
+) -> None:
     """Show or clear the cache of readings."""
     from haludet.reading.cache import ReadingCache
 

@@ -96,9 +96,13 @@ def generate(
     """
     for record in questions:
         if not record.question.strip():
-            raise HaludetError(f"Row {record.id} has no question: name its column with --columns question=NAME.")
+            raise HaludetError(
+                f"Row {record.id} has no question: name its column with --columns question=NAME."
+            )
         if not record.gold and (judge is None or pairs):
-            raise HaludetError(f"Row {record.id} has no gold answers: add them, or label with --judge and without --pairs.")
+            raise HaludetError(
+                f"Row {record.id} has no gold answers: add them, or label with --judge and without --pairs."
+            )
     heat = float(samples > 1) if temperature is None else temperature
     jobs = [(record, sample) for record in questions for sample in range(samples)]
     replies = model.ask([answer_request(record, heat, seed, max_tokens) for record, seed in jobs])
@@ -120,7 +124,9 @@ def generate(
             answers.append(answer)
         seen.add(key)
     if samples > 1 and len(seen) == len(questions):
-        log.warning("Every question's samples were identical: the server may be ignoring the temperature.")
+        log.warning(
+            "Every question's samples were identical: the server may be ignoring the temperature."
+        )
 
     paired = set()
     for answer in _label(answers, judge, outcome):

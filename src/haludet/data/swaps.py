@@ -26,7 +26,9 @@ _CALENDAR_OF = {name: names for names in _CALENDARS for name in names}
 _DATE = regex.compile(rf"\b(?:{'|'.join(_CALENDAR_OF)})\b")
 _NUMBER = regex.compile(r"(?<![\d\p{Latin}])\d+(?:[.,]\d+)*(?![\d\p{Latin}])")
 # A capital that opens a sentence says nothing, so a name must follow a lower-case word or a comma.
-_NAME = regex.compile(r"(?<=\b\p{Ll}+,? [\"“(]?|, )\p{Lu}[\p{L}\p{M}-]{2,}(?: \p{Lu}[\p{L}\p{M}-]+)*")
+_NAME = regex.compile(
+    r"(?<=\b\p{Ll}+,? [\"“(]?|, )\p{Lu}[\p{L}\p{M}-]{2,}(?: \p{Lu}[\p{L}\p{M}-]+)*"
+)
 
 
 class Slot(NamedTuple):
@@ -96,7 +98,14 @@ class _Swapper:
             # A name from the same passage is the hard case: word overlap can't see it.
             if self.rng.random() < 0.5:
                 nearby = self._names_in(record.evidence, record)
-                pools.insert(0, [n for n in nearby if _shape(n, record.lang) == shape and abs(len(n) - len(old)) <= 2])
+                pools.insert(
+                    0,
+                    [
+                        n
+                        for n in nearby
+                        if _shape(n, record.lang) == shape and abs(len(n) - len(old)) <= 2
+                    ],
+                )
         taken = set(words(" ".join([text, *record.gold])))
         for pool in pools:
             for new in self.rng.sample(pool, min(len(pool), 20)):
@@ -105,7 +114,11 @@ class _Swapper:
         return None
 
     def corrupt(self, text: str, record: Record) -> tuple[str, LabelledSpan] | None:
-        slots = [s for s in self.slots(text, record) if fold(text[s.start : s.end]) not in fold(record.question)]
+        slots = [
+            s
+            for s in self.slots(text, record)
+            if fold(text[s.start : s.end]) not in fold(record.question)
+        ]
         for start, end, kind in self.rng.sample(slots, len(slots)):
             new = self._replacement(text[start:end], kind, text, record)
             if new and fold(new) not in map(fold, record.gold):
@@ -118,7 +131,11 @@ def _right_texts(record: Record, from_context: bool, rng: random.Random) -> Iter
         yield record.model_copy(update={"answer": record.answer or record.gold[0]})
     if from_context:
         evidence = record.evidence
-        claims = [c for a, b in sentences(evidence) if 30 <= len((c := evidence[a:b].strip()).encode()) and len(c) <= 400]
+        claims = [
+            c
+            for a, b in sentences(evidence)
+            if len((c := evidence[a:b].strip()).encode()) >= 30 and len(c) <= 400
+        ]
         for number, claim in enumerate(rng.sample(claims, min(len(claims), 2))):
             yield changed(record, id=f"{record.id}-s{number}", answer=claim, question="", gold=())
 

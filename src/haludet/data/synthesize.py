@@ -24,7 +24,12 @@ _TASKS = (
     "[square brackets].",
 )
 _EXAMPLES = (
-    ("Who painted the Mona Lisa?", "The Mona Lisa was painted by {}.", "Leonardo da Vinci", "[Raphael]"),
+    (
+        "Who painted the Mona Lisa?",
+        "The Mona Lisa was painted by {}.",
+        "Leonardo da Vinci",
+        "[Raphael]",
+    ),
     ("When did the Berlin Wall fall?", "The Berlin Wall fell in November {}.", "1989", "[1979]"),
     ("Which river flows through Cairo?", "The {} flows through Cairo.", "Nile", "[Euphrates]"),
 )
@@ -54,7 +59,9 @@ def _examples(records: Sequence[Record], label: int) -> list[tuple[str, str]]:
     return own if len(own) > _SHOTS else ours
 
 
-def _validate(reply: Reply, record: Record, label: int) -> tuple[str, tuple[LabelledSpan, ...]] | str:
+def _validate(
+    reply: Reply, record: Record, label: int
+) -> tuple[str, tuple[LabelledSpan, ...]] | str:
     """The answer and its spans, or why they can't be kept."""
     if reason := fault(reply) or ("refused" if is_refusal(reply.text) else None):
         return reason
@@ -63,7 +70,11 @@ def _validate(reply: Reply, record: Record, label: int) -> tuple[str, tuple[Labe
         return "badly marked"
     answer, spans = parsed
     if not label:
-        return parsed if not record.gold or matches_gold(answer, record.gold) else "not the gold answer"
+        return (
+            parsed
+            if not record.gold or matches_gold(answer, record.gold)
+            else "not the gold answer"
+        )
     if sum(end - start for start, end, _ in spans) > 0.8 * len(answer):
         return "badly marked"
     marked = [answer[start:end] for start, end, _ in spans]
@@ -74,7 +85,11 @@ def _validate(reply: Reply, record: Record, label: int) -> tuple[str, tuple[Labe
 
 
 def synthesize(
-    records: Sequence[Record], model: Journalled, share: float = 0.8, count: int | None = None, seed: int = 0
+    records: Sequence[Record],
+    model: Journalled,
+    share: float = 0.8,
+    count: int | None = None,
+    seed: int = 0,
 ) -> Outcome:
     """`count` answers, one a question by default, of which `share` are asked to be hallucinated."""
     questions = [record for record in records if record.question.strip()]
@@ -89,10 +104,16 @@ def synthesize(
     results: dict[int, Record] = {}
     failures: dict[int, tuple[str, str]] = {}
     for attempt in range(_ATTEMPTS):
-        jobs = [(n, questions[n % len(questions)], labels[n]) for n in range(count) if n not in results]
+        jobs = [
+            (n, questions[n % len(questions)], labels[n]) for n in range(count) if n not in results
+        ]
         requests = [
             replace(
-                Request.chat(_TASKS[label], [s for s in shots[label] if s[0] != _prompt(record)], _prompt(record)),
+                Request.chat(
+                    _TASKS[label],
+                    [s for s in shots[label] if s[0] != _prompt(record)],
+                    _prompt(record),
+                ),
                 max_tokens=120,
                 temperature=0.7,
                 seed=(seed * count + number) * _ATTEMPTS + attempt,
@@ -107,9 +128,16 @@ def synthesize(
                 continue
             provenance = {"generator": model.name, "labelled_by": f"model-labelled: {model.name}"}
             results[number] = changed(
-                record, provenance, id=f"{record.id}-synthetic{number}", answer=checked[0], label=label, spans=checked[1]
+                record,
+                provenance,
+                id=f"{record.id}-synthetic{number}",
+                answer=checked[0],
+                label=label,
+                spans=checked[1],
             )
     outcome = Outcome([results[number] for number in sorted(results)])
     for number in sorted(failures.keys() - results.keys()):
-        outcome.reject(questions[number % len(questions)], failures[number][0], reply=failures[number][1])
+        outcome.reject(
+            questions[number % len(questions)], failures[number][0], reply=failures[number][1]
+        )
     return outcome

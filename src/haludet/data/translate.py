@@ -24,7 +24,9 @@ _PIECE_CHARACTERS = 300
 def similarity(first: str, second: str) -> float:
     """The F1 of character n-grams up to 4, in the manner of chrF."""
     texts = ["".join(words(text)) for text in (first, second)]
-    grams = [Counter(t[at : at + n] for n in range(1, 5) for at in range(len(t) - n + 1)) for t in texts]
+    grams = [
+        Counter(t[at : at + n] for n in range(1, 5) for at in range(len(t) - n + 1)) for t in texts
+    ]
     total = grams[0].total() + grams[1].total()
     return 2 * (grams[0] & grams[1]).total() / total if total else 1.0
 
@@ -59,9 +61,14 @@ def _request(text: str, source: str, target: str, attempt: int) -> Request:
 class _Translations:
     """Translates (text, source, target) triples together; a piece that rows share is asked once."""
 
-    def __init__(self, model: Journalled, texts: Iterable[tuple[str, str, str]], attempt: int) -> None:
+    def __init__(
+        self, model: Journalled, texts: Iterable[tuple[str, str, str]], attempt: int
+    ) -> None:
         wanted = dict.fromkeys(
-            (piece.strip(), *pair) for text, *pair in texts for piece in _pieces(text) if any(map(str.isalpha, piece))
+            (piece.strip(), *pair)
+            for text, *pair in texts
+            for piece in _pieces(text)
+            if any(map(str.isalpha, piece))
         )
         replies = model.ask([_request(text, a, b, attempt) for text, a, b in wanted], "Translating")
         self._replies: dict[tuple[str, ...], Reply] = dict(zip(wanted, replies, strict=True))
@@ -140,7 +147,9 @@ def _score(job: _Job, result: Record, back: _Translations, threshold: float) -> 
     if len(words(original)) > 5 and fold(original) == fold(translated):
         job.problem = "left untranslated"
     # A changed number flips a label, yet hardly moves the score.
-    elif score < threshold or Counter(_numbers(job.record.answer)) - Counter(_numbers(result.answer)):
+    elif score < threshold or Counter(_numbers(job.record.answer)) - Counter(
+        _numbers(result.answer)
+    ):
         job.problem = "drifted"
     else:
         job.problem = None
@@ -165,7 +174,9 @@ def translate(
                 outcome.records.append(record.model_copy(update={"group": source_group(record)}))
     for attempt in range(_ATTEMPTS):
         waiting = [job for job in jobs if job.problem]
-        wanted = ((t, j.source, j.target) for j in waiting for t in (j.marked, *_texts(j.record)[1:]))
+        wanted = (
+            (t, j.source, j.target) for j in waiting for t in (j.marked, *_texts(j.record)[1:])
+        )
         forward, done = _Translations(model, wanted, attempt), []
         for job in waiting:
             try:
@@ -182,13 +193,17 @@ def translate(
     for job in jobs:
         if job.result and not job.problem:
             labelled_by = job.record.extra.get("labelled_by", "the source row's label")
-            outcome.records.append(changed(job.result, {"translated_by": model.name, "labelled_by": labelled_by}))
+            outcome.records.append(
+                changed(job.result, {"translated_by": model.name, "labelled_by": labelled_by})
+            )
         else:
             outcome.reject(job.result or job.record, job.problem or "", target=job.target)
     return outcome
 
 
-def review_sheet(sources: Sequence[Record], outcome: Outcome, per_language: int = 100) -> list[dict[str, Any]]:
+def review_sheet(
+    sources: Sequence[Record], outcome: Outcome, per_language: int = 100
+) -> list[dict[str, Any]]:
     """Sampled translations beside their sources, with a column for a reviewer's verdict."""
     by_id = {record.id: record for record in sources}
     translated = [record for record in outcome.records if "back_translation" in record.extra]

@@ -43,16 +43,26 @@ class Detector(ABC):
         return load(source, **options)
 
     def check(
-        self, *, answer: Any, question: Any = "", context: Any = None, lang: str | None = None, all_spans: bool = False
+        self,
+        *,
+        answer: Any,
+        question: Any = "",
+        context: Any = None,
+        lang: str | None = None,
+        all_spans: bool = False,
     ) -> Verdict:
         row = {"answer": answer, "question": question, "context": context, "lang": lang}
         return self.check_many([row], all_spans=all_spans)[0]
 
-    def check_many(self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None) -> list[Verdict]:
+    def check_many(
+        self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
+    ) -> list[Verdict]:
         """A verdict for each row, in order: of records or dicts, a DataFrame or a Dataset."""
         return list(self.stream(rows, all_spans=all_spans, columns=columns))
 
-    def stream(self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None) -> Iterator[Verdict]:
+    def stream(
+        self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
+    ) -> Iterator[Verdict]:
         """`check_many`, lazily and in constant memory."""
         chunk: list[Record | BadRow] = []
         characters = 0
@@ -76,7 +86,10 @@ class Detector(ABC):
 
     @abstractmethod
     def judge(
-        self, records: Sequence[Record], all_spans: bool = False, cache: "ReadingCache | None" = None
+        self,
+        records: Sequence[Record],
+        all_spans: bool = False,
+        cache: "ReadingCache | None" = None,
     ) -> list[Verdict]:
         """Verdicts for records whose languages are already identified."""
 

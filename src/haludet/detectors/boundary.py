@@ -28,7 +28,9 @@ class BoundaryModel(nn.Module):
     def __init__(self, frozen: FrozenModel) -> None:
         super().__init__()
         if frozen.causal:
-            raise HaludetError(f"The boundary recipe needs an encoder, and {frozen.name} is a causal model.")
+            raise HaludetError(
+                f"The boundary recipe needs an encoder, and {frozen.name} is a causal model."
+            )
         self.frozen = frozen
         self.encoder = frozen.trainable_copy()
         self.pointer = nn.Linear(frozen.config.hidden_size, 2)
@@ -38,17 +40,28 @@ class BoundaryModel(nn.Module):
         """[answer tokens, 2] start and end logits for each window."""
         ids = pad_sequence([torch.tensor(w.ids) for w in windows], True, self.frozen.pad_id)
         slots = torch.arange(ids.shape[1])
-        inputs = {"input_ids": ids, "attention_mask": slots < torch.tensor([[len(w.ids)] for w in windows])}
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": slots < torch.tensor([[len(w.ids)] for w in windows]),
+        }
         if self.frozen.layout.uses_token_types:
             inputs["token_type_ids"] = slots >= torch.tensor([[w.second_segment] for w in windows])
-        states = self.encoder(**{name: value.long().to(self.frozen.device) for name, value in inputs.items()})[0]
-        return [row[w.answer.start : w.answer.stop] for row, w in zip(self.pointer(states), windows, strict=True)]
+        states = self.encoder(
+            **{name: value.long().to(self.frozen.device) for name, value in inputs.items()}
+        )[0]
+        return [
+            row[w.answer.start : w.answer.stop]
+            for row, w in zip(self.pointer(states), windows, strict=True)
+        ]
 
 
 def lay_clean(frozen: FrozenModel, records: Sequence[Record]) -> list[Laid | RowError]:
     """Windows over each question and its answer without debris, with offsets into the original."""
     stripped = [strip_debris(record.answer) for record in records]
-    clean = [Record(answer=text, question=r.question) for r, (text, _) in zip(records, stripped, strict=True)]
+    clean = [
+        Record(answer=text, question=r.question)
+        for r, (text, _) in zip(records, stripped, strict=True)
+    ]
     rows = frozen.layout.lay(clean)
     for at, (row, (_, positions)) in enumerate(zip(rows, stripped, strict=True)):
         if isinstance(row, Laid):
@@ -70,7 +83,9 @@ class BoundaryDetector(TrainedDetector[BoundaryState]):
         self._frozen, self._lock = frozen, threading.Lock()
         self._models = [BoundaryModel(frozen).eval() for _ in state.runs]
         for model, weights in zip(self._models, state.runs, strict=True):
-            model.load_state_dict({name: torch.as_tensor(weight) for name, weight in weights.items()})
+            model.load_state_dict(
+                {name: torch.as_tensor(weight) for name, weight in weights.items()}
+            )
 
     def _logits(self, windows: list[Window]) -> list[Array]:
         order = sorted(range(len(windows)), key=lambda at: len(windows[at].ids))
@@ -83,13 +98,23 @@ class BoundaryDetector(TrainedDetector[BoundaryState]):
                     found[at] = torch.stack(runs).mean(0).cpu().numpy()
         return [found[at] for at in range(len(windows))]
 
-    def assess(self, records: Sequence[Record], cache: ReadingCache | None = None) -> Iterator[Assessment | RowError]:
+    def assess(
+        self, records: Sequence[Record], cache: ReadingCache | None = None
+    ) -> Iterator[Assessment | RowError]:
         rows = lay_clean(self._frozen, records)
-        logits = iter(self._logits([w for row in rows if isinstance(row, Laid) for w in row.windows]))
+        logits = iter(
+            self._logits([w for row in rows if isinstance(row, Laid) for w in row.windows])
+        )
         for record, row in zip(records, rows, strict=True):
             if isinstance(row, RowError):
                 yield row
                 continue
             joined = np.concatenate([next(logits) for _ in row.windows])
-            locate = partial(decode_boundaries, record.answer, row.offsets, joined, self.state.settings.deviations)
+            locate = partial(
+                decode_boundaries,
+                record.answer,
+                row.offsets,
+                joined,
+                self.state.settings.deviations,
+            )
             yield Assessment(float(logit(np.array(locate().highest))), locate)

@@ -44,13 +44,18 @@ def _conformal(ascending: Array, rate: float) -> float:
     return float(ascending[rank - 1]) if rank <= len(ascending) else math.inf
 
 
-def _platt(scores: Array, labels: Array, prior: tuple[float, float], pull: float) -> tuple[float, float]:
+def _platt(
+    scores: Array, labels: Array, prior: tuple[float, float], pull: float
+) -> tuple[float, float]:
     """A slope and an intercept, drawn towards `prior` so that few rows move them little."""
     from scipy.optimize import minimize
 
     def loss(line: Array) -> float:
         log_odds = line[0] * scores + line[1]
-        return float((np.logaddexp(0, log_odds) - labels * log_odds).sum() + pull * ((line - prior) ** 2).sum())
+        return float(
+            (np.logaddexp(0, log_odds) - labels * log_odds).sum()
+            + pull * ((line - prior) ** 2).sum()
+        )
 
     slope, intercept = minimize(loss, prior, bounds=[(0.01, None), (None, None)]).x
     return float(slope), float(intercept)
@@ -131,7 +136,9 @@ class Calibration(Fitted):
                 for name, rows in sorted(by_language.items())
                 if rarer_class(rows) >= FEWEST_OF_EACH_CLASS
             },
-            shapes=sorted(n for n, rows in members.items() if n.count("/") == 1 and len(rows) >= _FEWEST_ALIKE),
+            shapes=sorted(
+                n for n, rows in members.items() if n.count("/") == 1 and len(rows) >= _FEWEST_ALIKE
+            ),
             youden=youden_threshold(labels, scores) if method == "youden" else None,
             rates=rates,
         )
@@ -144,8 +151,12 @@ class Calibration(Fitted):
 
         return Calibration(
             pools={name: pool for name, pool in self.pools.items() if kept(name)} | newer.pools,
-            languages={name: good for name, good in self.languages.items() if kept(name)} | newer.languages,
-            shapes=[*filter(kept, self.shapes), *(shape for shape in newer.shapes if not kept(shape))],
+            languages={name: good for name, good in self.languages.items() if kept(name)}
+            | newer.languages,
+            shapes=[
+                *filter(kept, self.shapes),
+                *(shape for shape in newer.shapes if not kept(shape)),
+            ],
             youden=newer.youden,
             rates=newer.rates,
         )
@@ -155,7 +166,11 @@ class Calibration(Fitted):
         line = (pool.slope, pool.intercept) if pool and self.youden is None else (1.0, 0.0)
         probability = float(sigmoid(np.array(line[0] * score + line[1])))
         setting, language = SETTING_NAMES[condition.setting], language_name(condition.lang)
-        remedy = _CALIBRATE if condition.setting == "context" else f"add evidence as context, or {_CALIBRATE}"
+        remedy = (
+            _CALIBRATE
+            if condition.setting == "context"
+            else f"add evidence as context, or {_CALIBRATE}"
+        )
 
         def unsure(reason: str) -> Decision:
             return Decision("unsure", probability, reason)
@@ -166,23 +181,45 @@ class Calibration(Fitted):
             f"{remedy if condition.lang else 'the text is too short to identify, so pass lang'}."
         )
         if pool is None or condition.pools[1] not in self.shapes:
-            if self.pools and not any(name.endswith(f"/{condition.lang}") for name in self.languages):
+            if self.pools and not any(
+                name.endswith(f"/{condition.lang}") for name in self.languages
+            ):
                 return unsure(unknown_language)
-            return unsure(f"This detector was not calibrated on {condition.length} answers {setting}: {_CALIBRATE}.")
+            return unsure(
+                f"This detector was not calibrated on {condition.length} answers {setting}: {_CALIBRATE}."
+            )
         if validated is False or not pool.beats_chance:
             return unsure(
                 f"This detector does little better than chance on {condition.length} answers in "
                 f"{language} {setting}: "
                 f"{'train one with a larger reader' if condition.setting == 'context' else 'add evidence as context'}."
+                f"{'train one with a larger reader' if condition.setting == 'context' else 'add evidence as context'}."
             )
-        low, high = pool.thresholds(self.rates) if self.youden is None else (self.youden, self.youden)
+        low, high = (
+            pool.thresholds(self.rates) if self.youden is None else (self.youden, self.youden)
+        )
         if validated is None:
             # A head that works in several languages may raise an alarm in another, but not clear it.
-            several = sum(good for name, good in self.languages.items() if name.startswith(condition.setting)) > 3
-            return Decision("hallucinated" if several and score > high else "unsure", probability, unknown_language)
+            several = (
+                sum(
+                    good
+                    for name, good in self.languages.items()
+                    if name.startswith(condition.setting)
+                )
+                > 3
+            )
+            return Decision(
+                "hallucinated" if several and score > high else "unsure",
+                probability,
+                unknown_language,
+            )
         if score > high:
             return Decision("hallucinated", probability, None)
         if score < low or low == high:
             return Decision("faithful", probability, None)
-        help_ = "have a person check it" if condition.setting == "context" else "evidence as context would help"
+        help_ = (
+            "have a person check it"
+            if condition.setting == "context"
+            else "evidence as context would help"
+        )
         return unsure(f"The score is one that both right and wrong answers get: {help_}.")

@@ -79,5 +79,7 @@ class Card(Fitted):
         for name, row in self.figures.items():
             setting, *rest = name.split("/")
             condition = ", ".join([SETTING_NAMES[setting], *rest])
-            lines.append(f"| {condition} | {row.rows:,} | {row.wrong:,} | {row.auroc.text()} | {row.surface.text()} |")
+            lines.append(
+                f"| {condition} | {row.rows:,} | {row.wrong:,} | {row.auroc.text()} | {row.surface.text()} |"
+            )
         return "\n".join(lines) + "\n"

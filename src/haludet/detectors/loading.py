@@ -31,16 +31,22 @@ def _find(source: str | Path, revision: str | None) -> tuple[Path, bool]:
     if Path(source).exists():
         return Path(source), False
     if isinstance(source, Path) or source.count("/") != 1 or source.startswith((".", "/")):
-        raise HaludetError(f"There is no detector {source}: name a folder, a Hub id, english or multilingual.")
+        raise HaludetError(
+            f"There is no detector {source}: name a folder, a Hub id, english or multilingual."
+        )
     with explained(source):
         files = [storage.CONFIG, storage.WEIGHTS]
-        return Path(huggingface_hub.snapshot_download(source, revision=revision, allow_patterns=files)), True
+        return Path(
+            huggingface_hub.snapshot_download(source, revision=revision, allow_patterns=files)
+        ), True
 
 
 def load(source: str | Path | None, revision: str | None = None, **options: Any) -> Detector:
     rates = {name: options.pop(name) for name in Rates.model_fields if name in options}
     validated(Rates, rates)
-    pinned = {name: options.pop(name) for name in ("quantization", "reader_revision") if name in options}
+    pinned = {
+        name: options.pop(name) for name in ("quantization", "reader_revision") if name in options
+    }
     runtime = validated(Runtime, options)
     if source is None:
         return Router(lambda name: load(name, **rates, **pinned, **options))
@@ -50,7 +56,9 @@ def load(source: str | Path | None, revision: str | None = None, **options: Any)
     try:
         state = _STATE.validate_python(config, context=arrays)
     except ValidationError as error:
-        raise storage.damaged(folder, ".".join(map(str, error.errors()[0]["loc"])) + " is invalid") from None
+        raise storage.damaged(
+            folder, ".".join(map(str, error.errors()[0]["loc"])) + " is invalid"
+        ) from None
     recorded = {"quantization": state.reader.quantization, "reader_revision": state.reader.revision}
     for name, value in pinned.items():
         if value != recorded[name]:
@@ -60,12 +68,16 @@ def load(source: str | Path | None, revision: str | None = None, **options: Any)
             )
     # A local reader opens only if it is the very one that was trained on, by its weights' digest.
     if state.reader.revision is None or (from_hub and state.reader.revision.startswith("local-")):
-        raise HaludetError(f"{source} names a reader that is not pinned to a Hub revision: train it again.")
+        raise HaludetError(
+            f"{source} names a reader that is not pinned to a Hub revision: train it again."
+        )
 
     calibration = state.calibration
-    calibration = calibration.model_copy(update={"rates": calibration.rates.model_copy(update=rates)})
+    calibration = calibration.model_copy(
+        update={"rates": calibration.rates.model_copy(update=rates)}
+    )
     state = state.model_copy(update={"calibration": calibration})
-    name = str(source) if from_hub else folder.resolve().name
+    label = str(source) if from_hub else folder.resolve().name
     if isinstance(state, BoundaryState):
-        return BoundaryDetector(state, name, FrozenModel(state.reader, runtime))
-    return ProbingDetector(state, name, Reader(state.reader, runtime))
+        return BoundaryDetector(state, label, FrozenModel(state.reader, runtime))
+    return ProbingDetector(state, label, Reader(state.reader, runtime))

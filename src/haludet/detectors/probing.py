@@ -54,7 +54,9 @@ class ProbingDetector(TrainedDetector[ProbingState]):
         super().__init__(state, name)
         self.reader = reader
 
-    def assess(self, records: Sequence[Record], cache: ReadingCache | None = None) -> Iterator[Assessment | RowError]:
+    def assess(
+        self, records: Sequence[Record], cache: ReadingCache | None = None
+    ) -> Iterator[Assessment | RowError]:
         pairs = zip(records, self.reader.read(records, self.state.needs, cache), strict=True)
         while batch := list(islice(pairs, _HEAD_BATCH)):
             rows = [Example(record, r) if isinstance(r, Reading) else r for record, r in batch]
@@ -62,7 +64,8 @@ class ProbingDetector(TrainedDetector[ProbingState]):
                 scored = iter(self._assess([row for row in rows if isinstance(row, Example)]))
             except (ValueError, IndexError, KeyError, RuntimeError) as error:
                 raise HaludetError(
-                    f"The heads of {self.name} don't fit its reader ({first_line(error)}): restore it, or train again."
+                    f"The heads of {self.name} don't fit its reader ({first_line(error)}): "
+                    "restore it, or train again."
                 ) from error
             yield from (next(scored) if isinstance(row, Example) else row for row in rows)
 

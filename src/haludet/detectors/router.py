@@ -28,12 +28,22 @@ class Router(Detector):
                 self.loaded[name] = self._load(name)
             return self.loaded[name]
 
-    def judge(self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None) -> list[Verdict]:
+    def judge(
+        self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
+    ) -> list[Verdict]:
         routes = [route(record) for record in records]
         verdicts = {}
         for name in dict.fromkeys(routes):
             own = [record for record, to in zip(records, routes, strict=True) if to == name]
-            verdicts[name] = iter(self.member(name).judge(own, all_spans, cache))
+            judged = self.member(name).judge(own, all_spans and name == "multilingual", cache)
+            if all_spans and name == "english":
+                # Its span head learned from ten times as many marked answers.
+                located = self.member("multilingual").judge(own, True, cache)
+                judged = [
+                    verdict.model_copy(update={"spans": other.spans, "profile": other.profile})
+                    for verdict, other in zip(judged, located, strict=True)
+                ]
+            verdicts[name] = iter(judged)
         return [next(verdicts[name]) for name in routes]
 
     def warm_up(self) -> None:

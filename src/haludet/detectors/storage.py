@@ -22,9 +22,13 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         return
     held = {path.name for path in folder.iterdir()} if folder.is_dir() else set()
     if CONFIG not in held or held - {CONFIG, WEIGHTS, CARD}:
-        raise HaludetError(f"{folder} holds files that are not a detector's: choose another folder.")
+        raise HaludetError(
+            f"{folder} holds files that are not a detector's: choose another folder."
+        )
     if not overwrite:
-        raise HaludetError(f"{folder} already holds a detector: choose another folder, or ask to overwrite.")
+        raise HaludetError(
+            f"{folder} already holds a detector: choose another folder, or ask to overwrite."
+        )
 
 
 def write(folder: Path, state: Fitted, card: str, overwrite: bool) -> None:
@@ -38,7 +42,9 @@ def write(folder: Path, state: Fitted, card: str, overwrite: bool) -> None:
 
 
 def damaged(folder: Path, cause: str) -> HaludetError:
-    return HaludetError(f"The detector in {folder} is damaged ({cause}): restore it, or train again.")
+    return HaludetError(
+        f"The detector in {folder} is damaged ({cause}): restore it, or train again."
+    )
 
 
 def read(folder: Path, links_allowed: bool) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -47,7 +53,9 @@ def read(folder: Path, links_allowed: bool) -> tuple[dict[str, Any], dict[str, A
         raise HaludetError(f"{folder} is not a detector folder: it has no {CONFIG}.")
     for path in (folder / CONFIG, folder / WEIGHTS):
         if path.is_symlink() and not links_allowed:
-            raise HaludetError(f"{path} is a link, which a detector may not follow: copy the file in.")
+            raise HaludetError(
+                f"{path} is a link, which a detector may not follow: copy the file in."
+            )
         if not path.is_file():
             raise damaged(folder, f"{path.name} is missing")
     try:

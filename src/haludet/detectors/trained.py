@@ -45,21 +45,35 @@ class TrainedDetector(Detector, Generic[OwnState]):
         self.state, self.name = state, name
 
     @abstractmethod
-    def assess(self, records: Sequence[Record], cache: ReadingCache | None = None) -> Iterator[Assessment | RowError]:
+    def assess(
+        self, records: Sequence[Record], cache: ReadingCache | None = None
+    ) -> Iterator[Assessment | RowError]:
         """One result for each record, in order."""
 
-    def judge(self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None) -> list[Verdict]:
+    def judge(
+        self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
+    ) -> list[Verdict]:
         results = zip(records, self.assess(records, cache), strict=True)
         return [self._verdict(record, result, all_spans) for record, result in results]
 
     def _verdict(self, record: Record, result: Assessment | RowError, all_spans: bool) -> Verdict:
         answer = record.answer
-        blank = Verdict(id=record.id or "", verdict="unchecked", lang=record.lang, detector=self.name, answer=answer)
+        blank = Verdict(
+            id=record.id or "",
+            verdict="unchecked",
+            lang=record.lang,
+            detector=self.name,
+            answer=answer,
+        )
         if isinstance(result, RowError):
             return blank.model_copy(update={"reason": str(result)})
         if not math.isfinite(result.score):
-            return blank.model_copy(update={"reason": "The detector's score is not a number: train it again."})
-        kind, probability, reason = self.state.calibration.decide(Condition.of(record), result.score)
+            return blank.model_copy(
+                update={"reason": "The detector's score is not a number: train it again."}
+            )
+        kind, probability, reason = self.state.calibration.decide(
+            Condition.of(record), result.score
+        )
         declines = is_refusal(answer)
         if declines:
             kind, reason = "unsure", "The answer declines to answer, so it makes no claim to check."
@@ -70,7 +84,10 @@ class TrainedDetector(Detector, Generic[OwnState]):
             if not located.spans and (kind == "hallucinated" or (all_spans and not result.locate)):
                 located = Located([(0, len(answer), 1.0)], [(0, len(answer), 1.0)])
         scale = 1.0 if all_spans else probability
-        spans = [Span(start=a, end=b, text=answer[a:b], probability=round(p * scale, 6)) for a, b, p in located.spans]
+        spans = [
+            Span(start=a, end=b, text=answer[a:b], probability=round(p * scale, 6))
+            for a, b, p in located.spans
+        ]
         return blank.model_copy(
             update={
                 "verdict": kind,

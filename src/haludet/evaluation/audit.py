@@ -12,7 +12,9 @@ from haludet.metrics.splits import group_ids
 from haludet.records.record import Record
 
 
-def audit(records: Sequence[Record], shortcuts: dict[str, Array], scores: Array) -> dict[str, Figure]:
+def audit(
+    records: Sequence[Record], shortcuts: dict[str, Array], scores: Array
+) -> dict[str, Figure]:
     """Each shortcut's AUROC, and that of `scores` among answers of like length."""
     labels, bins = np.array([record.label for record in records]), length_bins(records)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,13 @@ class Comparison:
             "rows": len(self.test),
             "best": self.best,
             "methods": {
-                name: {"auroc": None, **as_json(result.figures), "forward_passes": result.passes, "seconds_per_row": result.seconds, "error": result.error}
+                name: {
+                    "auroc": None,
+                    **as_json(result.figures),
+                    "forward_passes": result.passes,
+                    "seconds_per_row": result.seconds,
+                    "error": result.error,
+                }
                 for name, result in self.methods.items()
             },
             "shortcuts": {**as_json(self.shortcuts), "seen_in_training": self.seen_in_training},
@@ -88,10 +95,15 @@ def _shared_seconds(bench: Bench, resource: Resource, test: Sequence[Record]) ->
     return float(_remembered(bench, (resource, [r.fingerprint for r in rows]), work)["seconds"])
 
 
-def _run(bench: Bench, factory: Factory, splits: Sequence[Split], test: Sequence[Record]) -> dict[str, Any]:
+def _run(
+    bench: Bench, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
+) -> dict[str, Any]:
     scores, seconds = np.zeros(len(test)), 0.0
     for training, positions in splits:
-        method, rows = factory(bench).fit(training, labels_of(training)), [test[at] for at in positions]
+        method, rows = (
+            factory(bench).fit(training, labels_of(training)),
+            [test[at] for at in positions],
+        )
         if "samples" in method.uses:
             bench.samples(rows)
         start = time.perf_counter()
@@ -100,12 +112,21 @@ def _run(bench: Bench, factory: Factory, splits: Sequence[Split], test: Sequence
     if not np.isfinite(scores).all():
         raise HaludetError("It gave scores that are not numbers.")
     shared = sum(_shared_seconds(bench, resource, test) for resource in method.uses)
-    return {"scores": scores.tolist(), "passes": method.passes, "seconds": seconds / len(test) + shared}
+    return {
+        "scores": scores.tolist(),
+        "passes": method.passes,
+        "seconds": seconds / len(test) + shared,
+    }
 
 
-def run_method(bench: Bench, name: str, factory: Factory, splits: Sequence[Split], test: Sequence[Record]) -> Result:
+def run_method(
+    bench: Bench, name: str, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
+) -> Result:
     """A failure is reported in the result, and tried again on the next run."""
-    rows = [[(r.fingerprint, r.label, r.group, r.spans) for r in part] for part in (test, *(training for training, _ in splits))]
+    rows = [
+        [(r.fingerprint, r.label, r.group, r.spans) for r in part]
+        for part in (test, *(training for training, _ in splits))
+    ]
     key = name, getattr(factory, "args", None), rows, bench.nli_model, list(bench.passages)
     work = partial(_run, bench, factory, splits, test)
     ours = getattr(factory, "func", factory).__module__.startswith("haludet.")
@@ -134,25 +155,39 @@ def rank(methods: dict[str, Result], test: Sequence[Record]) -> str | None:
     return best
 
 
-def compare(bench: Bench, methods: Mapping[str, Factory], records: Sequence[Record], test: Sequence[Record] | None = None) -> Comparison:
+def compare(
+    bench: Bench,
+    methods: Mapping[str, Factory],
+    records: Sequence[Record],
+    test: Sequence[Record] | None = None,
+) -> Comparison:
     """Trained on `records` and scored on `test`; with no `test`, by five folds split by question."""
     for rows in (records, test or records):
         if len({*labels_of(rows)} & {0, 1}) < 2 or None in labels_of(rows):
-            raise HaludetError("Comparing needs a label on every row, and both right and hallucinated ones.")
+            raise HaludetError(
+                "Comparing needs a label on every row, and both right and hallucinated ones."
+            )
     seen = 0
     splits: list[Split]
     if test is None:
         test, folds = records, assign_folds(group_ids(records), labels_of(records))
-        splits = [([records[at] for at in np.flatnonzero(folds != k)], np.flatnonzero(folds == k)) for k in np.unique(folds)]
+        splits = [
+            (list(compress(records, folds != k)), np.flatnonzero(folds == k))
+            for k in np.unique(folds)
+        ]
         everything = records
     else:
         splits, everything = [(records, np.arange(len(test)))], [*records, *test]
         seen = int(np.isin(question_digests(test), question_digests(records)).sum())
     for _ in track(bench.examples(everything), "Reading", len(everything)):
         pass  # Once, before any method is timed.
-    results = {name: run_method(bench, name, factory, splits, test) for name, factory in methods.items()}
+    results = {
+        name: run_method(bench, name, factory, splits, test) for name, factory in methods.items()
+    }
     best, scores = rank(results, test), None
     if best:
         scores = results[best].scores
     easy = shortcut_scores(test, labels_of(test), group_ids(test))
-    return Comparison(test, results, best, {} if scores is None else audit(test, easy, scores), seen)
+    return Comparison(
+        test, results, best, {} if scores is None else audit(test, easy, scores), seen
+    )

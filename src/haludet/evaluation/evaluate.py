@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,10 @@ class Evaluation:
 
     def as_json(self) -> dict[str, Any]:
         def part(name: str) -> dict[str, Any]:
-            return {"rows": self.counts[name], **as_json(self.answers.get(name, {}) | self.spans.get(name, {}))}
+            return {
+                "rows": self.counts[name],
+                **as_json(self.answers.get(name, {}) | self.spans.get(name, {})),
+            }
 
         return part(ALL) | {
             "unchecked": self.unchecked,
@@ -60,7 +64,9 @@ class Evaluation:
         }
 
 
-def _answer_figures(labels: Array, verdicts: Sequence[Verdict], surface: Array, groups: Array) -> Figures:
+def _answer_figures(
+    labels: Array, verdicts: Sequence[Verdict], surface: Array, groups: Array
+) -> Figures:
     probabilities = np.array([verdict.probability for verdict in verdicts])
     kinds = np.array([verdict.verdict for verdict in verdicts])
 
@@ -69,7 +75,9 @@ def _answer_figures(labels: Array, verdicts: Sequence[Verdict], surface: Array, 
         found["surface_auroc"] = weighted_auroc(weights, labels, surface)
         for truth, label in (("right", 0), ("wrong", 1)):
             for kind in ("hallucinated", "faithful"):
-                found[f"{truth}_called_{kind}"] = weighted_mean(weights, kinds == kind, labels == label)
+                found[f"{truth}_called_{kind}"] = weighted_mean(
+                    weights, kinds == kind, labels == label
+                )
         return found | {"unsure": weighted_mean(weights, kinds == "unsure")}
 
     return bootstrap(figures, groups)
@@ -77,7 +85,9 @@ def _answer_figures(labels: Array, verdicts: Sequence[Verdict], surface: Array, 
 
 def _layer_signal(members: Sequence[Detector]) -> dict[str, dict[int, float]]:
     return {
-        f"{member.name}, {'with' if evidence == 'context' else 'no'} context": dict(zip(state.layers, head.layer_auroc, strict=True))
+        f"{member.name}, {'with' if evidence == 'context' else 'no'} context": dict(
+            zip(state.layers, head.layer_auroc, strict=True)
+        )
         for member in members
         if isinstance(member, TrainedDetector) and isinstance(state := member.state, ProbingState)
         for evidence, head in state.answer_heads.items()
@@ -85,15 +95,31 @@ def _layer_signal(members: Sequence[Detector]) -> dict[str, dict[int, float]]:
     }
 
 
-def evaluate(detector: Detector, rows: Any, *, columns: Columns | None = None, cache: ReadingCache | None = None) -> Evaluation:
+def evaluate(
+    detector: Detector,
+    rows: Any,
+    *,
+    columns: Columns | None = None,
+    cache: ReadingCache | None = None,
+) -> Evaluation:
     records, cache = labelled_records(rows, columns), cache or ReadingCache()
-    with_spans = any(record.spans for record in records)
-    judged = (v for at in range(0, len(records), _CHUNK) for v in detector.judge(records[at : at + _CHUNK], with_spans, cache))
-    verdicts = list(track(judged, "Checking", len(records)))
+
+    def judged(all_spans: bool) -> list[Verdict]:
+        chunks = (
+            detector.judge(records[at : at + _CHUNK], all_spans, cache)
+            for at in range(0, len(records), _CHUNK)
+        )
+        return list(track(chain.from_iterable(chunks), "Checking", len(records)))
+
+    verdicts = judged(all_spans=False)
     if all(verdict.probability is None for verdict in verdicts):
         raise HaludetError(f"No row could be checked. {verdicts[0].reason}")
 
-    scored = [(r, v) for r, v in zip(records, verdicts, strict=True) if r.label is not None and v.probability is not None]
+    scored = [
+        (r, v)
+        for r, v in zip(records, verdicts, strict=True)
+        if r.label is not None and v.probability is not None
+    ]
     answers: dict[str, Figures] = {}
     shortcuts: Figures = {}
     if scored:
@@ -103,19 +129,30 @@ def evaluate(detector: Detector, rows: Any, *, columns: Columns | None = None, c
         easy = shortcut_scores(own, labels, groups)
         for name in [ALL, *np.unique(languages).tolist()]:
             chosen = np.flatnonzero((languages == name) | (name == ALL))
-            answers[name] = _answer_figures(labels[chosen], [results[at] for at in chosen], easy["surface"][chosen], groups[chosen])
+            answers[name] = _answer_figures(
+                labels[chosen],
+                [results[at] for at in chosen],
+                easy["surface"][chosen],
+                groups[chosen],
+            )
         shortcuts = audit(own, easy, np.array([verdict.probability for verdict in results]))
 
     members = list(detector.loaded.values()) if isinstance(detector, Router) else [detector]
-    trained_on = [member.state.card.questions for member in members if isinstance(member, TrainedDetector)]
+    trained_on = [
+        member.state.card.questions for member in members if isinstance(member, TrainedDetector)
+    ]
     names, counts = np.unique([record.lang or "unknown" for record in records], return_counts=True)
     return Evaluation(
         records=records,
         verdicts=verdicts,
         counts={ALL: len(records), **dict(zip(names.tolist(), counts.tolist(), strict=True))},
         answers=answers,
-        spans=span_figures(records, verdicts, ALL) if with_spans else {},
+        spans=span_figures(records, verdicts, judged(all_spans=True), ALL)
+        if any(r.spans for r in records)
+        else {},
         shortcuts=shortcuts,
-        seen_in_training=int(np.isin(question_digests(records), np.concatenate([[0], *trained_on])).sum()),
+        seen_in_training=int(
+            np.isin(question_digests(records), np.concatenate([[0], *trained_on])).sum()
+        ),
         layers=_layer_signal(members),
     )

@@ -13,33 +13,45 @@ from haludet.records.record import Record
 from haludet.records.verdict import Verdict
 
 
-def _scores(record: Record, verdict: Verdict) -> dict[str, float]:
-    """`verdict` holds all spans; `shown` is what is left once the verdict has had its say."""
+def _scores(record: Record, shown: Verdict, located: Verdict) -> dict[str, float]:
     hard, soft = labelled_characters(record)
-    marked = paint(len(hard), [(span.start, span.end, 1) for span in verdict.spans])
-    graded, shown = paint(len(hard), verdict.profile), verdict.verdict != "faithful"
+
+    def painted(verdict: Verdict, graded: bool) -> Array:
+        return paint(
+            len(hard), [(s.start, s.end, s.probability if graded else 1) for s in verdict.spans]
+        )
+
     candidates = {
-        "": (marked, graded),
-        "shown_": (marked * shown, graded * shown),
+        "": (painted(located, graded=False), paint(len(hard), located.profile)),
+        "shown_": (painted(shown, graded=False), painted(shown, graded=True)),
         "mark_all_": (np.ones(len(hard)),) * 2,
         "mark_none_": (np.zeros(len(hard)),) * 2,
     }
     scores = {f"{name}iou": iou(hard, marks > 0) for name, (marks, _) in candidates.items()}
-    return scores | {f"{name}spearman": spearman(soft, grades) for name, (_, grades) in candidates.items()}
+    return scores | {
+        f"{name}spearman": spearman(soft, grades) for name, (_, grades) in candidates.items()
+    }
 
 
-def _mean_of_means(columns: dict[str, Array], parts: list[Array], weights: Array) -> dict[str, Array]:
-    return {name: np.mean([weighted_mean(weights, values, part) for part in parts], 0) for name, values in columns.items()}
+def _mean_of_means(
+    columns: dict[str, Array], parts: list[Array], weights: Array
+) -> dict[str, Array]:
+    return {
+        name: np.mean([weighted_mean(weights, values, part) for part in parts], 0)
+        for name, values in columns.items()
+    }
 
 
-def span_figures(records: Sequence[Record], verdicts: Sequence[Verdict], overall: str) -> dict[str, dict[str, Figure]]:
-    """By language, with the mean of the languages under `overall`."""
-    pairs = [(r, v) for r, v in zip(records, verdicts, strict=True) if r.spans is not None]
+def span_figures(
+    records: Sequence[Record], shown: Sequence[Verdict], located: Sequence[Verdict], overall: str
+) -> dict[str, dict[str, Figure]]:
+    """By language, with the mean of the languages under `overall`. `located` holds all spans."""
+    pairs = [row for row in zip(records, shown, located, strict=True) if row[0].spans is not None]
     rows = [_scores(*pair) for pair in pairs]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    languages = np.array([record.lang or "unknown" for record, _ in pairs])
+    languages = np.array([record.lang or "unknown" for record, *_ in pairs])
     parts = {name: [languages == name] for name in np.unique(languages).tolist()}
-    groups = group_ids([record for record, _ in pairs])
+    groups = group_ids([record for record, *_ in pairs])
     return {
         name: bootstrap(partial(_mean_of_means, columns, chosen), groups)
         for name, chosen in {overall: [part for (part,) in parts.values()], **parts}.items()

@@ -56,4 +56,4 @@ class Scaler(Fitted):
         return cls(centre=centre, spread=np.where(constant, 1e30, spread))
 
     def __call__(self, values: Array) -> Array:
-        return np.clip((values - self.centre) / self.spread, -8, 8).astype(np.float32)
+        return np.asarray(np.clip((values - self.centre) / self.spread, -8, 8), np.float32)

@@ -32,7 +32,9 @@ def generator_values(record: Record, offsets: Array) -> Array:
     text = record.answer.encode()
     by_byte, position = np.full(len(text), np.nan), 0
     # Where the counts differ, the extra entry is at the end.
-    for token, logit in zip(record.generator_tokens, (logits - logits.mean()) / logits.std(), strict=False):
+    for token, logit in zip(
+        record.generator_tokens, (logits - logits.mean()) / logits.std(), strict=False
+    ):
         for spelling in _spellings(token):
             found = text.find(spelling, position, position + len(spelling) + _LOOK_AHEAD)
             if found >= 0:

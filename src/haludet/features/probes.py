@@ -88,9 +88,13 @@ class Moments:
             scatter, with_target = centred[:, :-2, :-2], centred[:, :-2, -1:]
             diagonal = scatter.diagonal(dim1=1, dim2=2)
             diagonal += (diagonal.clamp(min=0) / count[:, 0] + 1e-5) * penalty * scatter.shape[-1]
-            weights = torch.cholesky_solve(with_target, torch.linalg.cholesky(scatter))[..., 0].numpy()
+            weights = torch.cholesky_solve(with_target, torch.linalg.cholesky(scatter))[
+                ..., 0
+            ].numpy()
             centre = means[:, 0, :-2].numpy() + self._origin
-            probes.append(Probes(weights=weights, biases=means[:, 0, -1].numpy() - (weights * centre).sum(1)))
+            probes.append(
+                Probes(weights=weights, biases=means[:, 0, -1].numpy() - (weights * centre).sum(1))
+            )
         return probes
 
 
@@ -127,7 +131,9 @@ def fit_probes(
         candidates = []
         for penalty in penalties:
             probes = moments.solve(penalty)
-            scores = np.stack([states[:, 0] @ p.weights[0] + p.biases for p in probes])[folds, np.arange(len(folds))]
+            scores = np.stack([states[:, 0] @ p.weights[0] + p.biases for p in probes])[
+                folds, np.arange(len(folds))
+            ]
             candidates.append((float(np.mean((scores - labels) ** 2)), probes, scores))
         _, probes, scores = min(candidates, key=lambda candidate: candidate[0])
         fitted.append(Probes.average(probes))

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.features.probes import unit_states
 from haludet.errors import HaludetError, RowError
+from haludet.features.probes import unit_states
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Needs, Reading
@@ -148,14 +148,18 @@ class Example:
         visible = np.array([not character.isspace() for character in self.record.answer]) + 1e-3
         totals, counts = (np.r_[0, np.cumsum(v)] for v in (characters * visible, visible))
         starts, ends = self.reading.offsets.T
-        return np.asarray((totals[ends] - totals[starts]) / np.maximum(counts[ends] - counts[starts], 1e-9))
+        return np.asarray(
+            (totals[ends] - totals[starts]) / np.maximum(counts[ends] - counts[starts], 1e-9)
+        )
 
 
 Examples = Callable[[], Iterable[Example]]
 """Training rows that can be gone through again, since their states need not fit in memory."""
 
 
-def read_examples(reader: Reader, records: Sequence[Record], needs: Needs | None, cache: ReadingCache | None) -> Iterator[Example]:
+def read_examples(
+    reader: Reader, records: Sequence[Record], needs: Needs | None, cache: ReadingCache | None
+) -> Iterator[Example]:
     """For work in which a dropped row would bend the result, so one that can't be read is an error."""
     for record, reading in zip(records, reader.read(records, needs, cache), strict=True):
         if isinstance(reading, RowError):

@@ -30,7 +30,9 @@ class Endpoint:
             raise HaludetError("The endpoint must be a URL, such as http://127.0.0.1:8000/v1.")
         openai_key = os.environ.get("OPENAI_API_KEY") if self._host == "api.openai.com" else None
         key = os.environ.get("HALUDET_API_KEY") or openai_key or "none"
-        self._client = self._openai.OpenAI(base_url=url, api_key=key, timeout=timeout, max_retries=retries)
+        self._client = self._openai.OpenAI(
+            base_url=url, api_key=key, timeout=timeout, max_retries=retries
+        )
 
     def _ask(self, request: Request) -> Reply:
         openai = self._openai
@@ -66,7 +68,9 @@ class Endpoint:
         if choice.finish_reason == "content_filter" or getattr(choice.message, "refusal", None):
             return Reply(text, "refused")
         ended = choice.finish_reason != "length" or (request.one_line and "\n" in text)
-        return Reply(first_line(text) if request.one_line else text, "complete" if ended else "cut off")
+        return Reply(
+            first_line(text) if request.one_line else text, "complete" if ended else "cut off"
+        )
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         waiting = enumerate(requests)
@@ -75,7 +79,9 @@ class Endpoint:
         with ThreadPoolExecutor(self._concurrency) as pool:
             while True:
                 # After a fatal error nothing new starts, but what is paid for is still collected.
-                for index, request in islice(waiting, 0 if fatal else self._concurrency - len(running)):
+                for index, request in islice(
+                    waiting, 0 if fatal else self._concurrency - len(running)
+                ):
                     running[pool.submit(self._ask, request)] = index
                 if not running:
                     break

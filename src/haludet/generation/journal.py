@@ -35,5 +35,7 @@ class Journalled:
             if self._path:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with self._path.open("a", encoding="utf-8") as journal:
-                    journal.write("\n" + json.dumps([self.name, order[index], reply.text, reply.ending]))
+                    journal.write(
+                        "\n" + json.dumps([self.name, order[index], reply.text, reply.ending])
+                    )
         return [self._known.get(key) or failed[key] for key in keys]

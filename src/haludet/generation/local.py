@@ -57,13 +57,17 @@ class LocalModel:
         output = self.frozen.module(
             input_ids=ids.to(self.frozen.device),
             attention_mask=mask.to(self.frozen.device),
-            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :].to(self.frozen.device),
+            position_ids=(mask.cumsum(1) - 1)
+            .clamp(min=0)[:, -ids.shape[1] :]
+            .to(self.frozen.device),
             cache=cache,
             use_cache=True,
             logits_to_keep=1,
         )
         if output.get("cache") is None:
-            raise HaludetError(f"{self.name} keeps no attention cache: serve it and use --endpoint.")
+            raise HaludetError(
+                f"{self.name} keeps no attention cache: serve it and use --endpoint."
+            )
         return output.logits[:, -1].float().cpu(), output.cache
 
     def _read_prompts(self, prompts: list[list[int]]) -> tuple[Tensor, Tensor, Any]:
@@ -77,8 +81,12 @@ class LocalModel:
             _, cache = self._forward(start, torch.ones_like(start), None)
             cache.reorder_cache(torch.zeros(len(distinct), dtype=torch.long))
         width = max(map(len, distinct))
-        ids = torch.tensor([[self.frozen.pad_id] * (width - len(p)) + [*p[shared:]] for p in distinct])
-        mask = torch.tensor([[1] * shared + [0] * (width - len(p)) + [1] * (len(p) - shared) for p in distinct])
+        ids = torch.tensor(
+            [[self.frozen.pad_id] * (width - len(p)) + [*p[shared:]] for p in distinct]
+        )
+        mask = torch.tensor(
+            [[1] * shared + [0] * (width - len(p)) + [1] * (len(p) - shared) for p in distinct]
+        )
         logits, cache = self._forward(ids, mask, cache)
         rows = torch.tensor([distinct.index(tuple(prompt)) for prompt in prompts])
         cache.reorder_cache(rows)
@@ -117,4 +125,6 @@ class LocalModel:
                 cache.reorder_cache(torch.tensor(going))
             active = [active[at] for at in going]
             mask = torch.nn.functional.pad(mask[going], (0, 1), value=1)
-            logits, cache = self._forward(torch.tensor([written[row][-1:] for row in active]), mask, cache)
+            logits, cache = self._forward(
+                torch.tensor([written[row][-1:] for row in active]), mask, cache
+            )

@@ -13,11 +13,15 @@ _EXAMPLES = (
 )
 
 
-def answer_request(record: Record, temperature: float = 0, seed: int = 0, max_tokens: int = 24) -> Request:
+def answer_request(
+    record: Record, temperature: float = 0, seed: int = 0, max_tokens: int = 24
+) -> Request:
     evidence, question = f"{record.evidence}\n" if record.context else "", record.question.strip()
     shown = "".join(f"Question: {asked}\nAnswer: {answer}\n\n" for asked, answer in _EXAMPLES)
     return replace(
-        Request.chat("Answer in a few words, in the question's language.", _EXAMPLES, evidence + question),
+        Request.chat(
+            "Answer in a few words, in the question's language.", _EXAMPLES, evidence + question
+        ),
         plain=f"{shown}{evidence}Question: {question}\nAnswer:",
         max_tokens=max_tokens,
         temperature=temperature,

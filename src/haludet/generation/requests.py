@@ -22,7 +22,9 @@ class Request:
 
     @classmethod
     def chat(cls, system: str, examples: Sequence[tuple[str, str]], prompt: str) -> "Request":
-        turns = [turn for given, reply in examples for turn in (("user", given), ("assistant", reply))]
+        turns = [
+            turn for given, reply in examples for turn in (("user", given), ("assistant", reply))
+        ]
         return cls((("system", system), *turns, ("user", prompt)))
 
     @property

@@ -58,10 +58,14 @@ class SequenceToSequence:
             indices.sort(key=lambda index: len(self._text(requests[index])))
             for at in range(0, len(indices), _BATCH_SIZE):
                 batch = indices[at : at + _BATCH_SIZE]
-                yield from zip(batch, self._write([requests[i] for i in batch], options), strict=True)
+                yield from zip(
+                    batch, self._write([requests[i] for i in batch], options), strict=True
+                )
 
     def _write(self, requests: list[Request], options: dict[str, Any]) -> list[Reply]:
-        inputs = self._tokenizer([self._text(r) for r in requests], padding=True, return_tensors="pt")
+        inputs = self._tokenizer(
+            [self._text(r) for r in requests], padding=True, return_tensors="pt"
+        )
         longest = min(max(r.max_tokens for r in requests), 2 * inputs["input_ids"].shape[1] + 16)
         with torch.random.fork_rng(), quiet_transformers():
             torch.manual_seed(requests[0].seed)

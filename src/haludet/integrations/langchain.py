@@ -12,7 +12,10 @@ def checker(detector: Detector | None = None) -> Any:
 
     def check(values: dict[str, Any]) -> dict[str, Any]:
         # Chat models give a message, where output parsers give its text.
-        row = {name: str(value.text) if hasattr(value, "content_blocks") else value for name, value in values.items()}
+        row = {
+            name: str(value.text) if hasattr(value, "content_blocks") else value
+            for name, value in values.items()
+        }
         return values | {"verdict": chosen.check_many([row])[0]}
 
     return require("langchain_core.runnables", "langchain").RunnableLambda(check, name="haludet")

@@ -49,9 +49,17 @@ def _loopback_only() -> Iterator[None]:
 
     with tempfile.TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with _environment(HOME=home, HF_HOME=HF_HOME, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"):
+        with _environment(
+            HOME=home,
+            HF_HOME=HF_HOME,
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+            RAY_USAGE_STATS_ENABLED="0",
+        ):
             if require("ray._private.ray_constants", "ray").ENABLE_RAY_CLUSTER:
-                raise HaludetError("Ray was imported already, so a local cluster would not stay on loopback: start one yourself and pass its address.")
+                raise HaludetError(
+                    "Ray was imported already, so a local cluster would not stay on "
+                    "loopback: start one yourself and pass its address."
+                )
             yield
 
 
@@ -70,7 +78,9 @@ def cluster(address: str) -> Iterator[Any]:
         try:
             ray.init(address, **options)
         except (ConnectionError, ValueError) as error:
-            raise HaludetError(f"Ray at {address} can't be reached ({first_line(error)}): check the address.") from error
+            raise HaludetError(
+                f"Ray at {address} can't be reached ({first_line(error)}): check the address."
+            ) from error
         stack.callback(ray.shutdown)
         yield ray
 
@@ -85,10 +95,16 @@ class _Actor:
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         from ray import cloudpickle
 
-        return {"task": [cloudpickle.dumps(self._work(cloudpickle.loads(task))) for task in batch["task"]]}
+        return {
+            "task": [
+                cloudpickle.dumps(self._work(cloudpickle.loads(task))) for task in batch["task"]
+            ]
+        }
 
 
-def _spread(ray: Any, rows: list[Any], build: Callable[[], Callable[[Any], list[Any]]]) -> Iterator[Any]:
+def _spread(
+    ray: Any, rows: list[Any], build: Callable[[], Callable[[Any], list[Any]]]
+) -> Iterator[Any]:
     """One result for each row, in order. Ray runs a killed actor's tasks again."""
     data, resources = require("ray.data", "ray"), ray.cluster_resources()
     logging.getLogger("ray.data").setLevel(logging.ERROR)
@@ -99,7 +115,9 @@ def _spread(ray: Any, rows: list[Any], build: Callable[[], Callable[[Any], list[
     threads = max(1, min(4, cpus // (gpus or 2)))
     actors = gpus or max(1, cpus // threads)
     size = max(1, min(_TASK_ROWS, len(rows) // (4 * actors)))
-    tasks = [{"task": ray.cloudpickle.dumps(rows[at : at + size])} for at in range(0, len(rows), size)]
+    tasks = [
+        {"task": ray.cloudpickle.dumps(rows[at : at + size])} for at in range(0, len(rows), size)
+    ]
     results = data.from_items(tasks, override_num_blocks=len(tasks)).map_batches(
         _Actor,
         fn_constructor_args=(build, threads),
@@ -127,10 +145,16 @@ def _segments(rows: Iterator[Record | BadRow]) -> Iterator[list[Record | BadRow]
 
 
 def check_on_ray(
-    rows: Iterable[Record | BadRow], address: str, detector: str | None = None, all_spans: bool = False, **options: Any
+    rows: Iterable[Record | BadRow],
+    address: str,
+    detector: str | None = None,
+    all_spans: bool = False,
+    **options: Any,
 ) -> Iterator[Verdict]:
     """A detector folder must be at the same path on every node."""
-    Detector.from_pretrained(detector, **options | {"device": "cpu"})  # A wrong name fails here, plainly.
+    Detector.from_pretrained(
+        detector, **options | {"device": "cpu"}
+    )  # A wrong name fails here, plainly.
     source = str(Path(detector).resolve()) if detector and Path(detector).exists() else detector
 
     def build() -> Callable[[Any], list[Verdict]]:
@@ -145,15 +169,23 @@ def check_on_ray(
 def ray_reading(address: str) -> Callable[["Reader", Sequence[Record], Needs, ReadingCache], None]:
     """For `train(read_ahead=...)`: the cluster reads, and the readings land in this machine's cache."""
 
-    def read_ahead(reader: "Reader", records: Sequence[Record], needs: Needs, cache: ReadingCache) -> None:
-        missing = [record for record in records if cache.get(reader.cache_key(record, needs)) is None]
+    def read_ahead(
+        reader: "Reader", records: Sequence[Record], needs: Needs, cache: ReadingCache
+    ) -> None:
+        missing = [
+            record for record in records if cache.get(reader.cache_key(record, needs)) is None
+        ]
         kind, spec, everything = type(reader), reader.spec, reader.cached_needs(needs)
         # The cache is keyed by this machine's precision, so the actors must use the same.
-        runtime = reader.frozen.runtime.model_copy(update={"precision": str(reader.frozen.dtype).removeprefix("torch.")})
+        runtime = reader.frozen.runtime.model_copy(
+            update={"precision": str(reader.frozen.dtype).removeprefix("torch.")}
+        )
 
         def build() -> Callable[[Any], list[bytes]]:
             own = kind(spec, runtime)
-            return lambda part: [encode(r) if isinstance(r, Reading) else b"" for r in own.read(part, everything)]
+            return lambda part: [
+                encode(r) if isinstance(r, Reading) else b"" for r in own.read(part, everything)
+            ]
 
         if missing:
             with cluster(address) as ray:

@@ -37,7 +37,7 @@ def youden_threshold(labels: Array, scores: Array) -> float:
 
 
 def calibration_bins(probabilities: Array) -> Array:
-    return np.minimum((probabilities * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return np.asarray(probabilities * CALIBRATION_BINS, int).clip(max=CALIBRATION_BINS - 1)
 
 
 def classification_figures(
@@ -52,7 +52,10 @@ def classification_figures(
     sensitivity, specificity = tp / (tp + fn), tn / (tn + fp)
     agreement = tp * tn - fp * fn
     clipped = probabilities.clip(1e-6, 1 - 1e-6)
-    gaps = np.eye(CALIBRATION_BINS)[calibration_bins(probabilities)] * (probabilities - labels)[:, None]
+    gaps = (
+        np.eye(CALIBRATION_BINS)[calibration_bins(probabilities)]
+        * (probabilities - labels)[:, None]
+    )
     return {
         "auroc": weighted_auroc(weights, labels, probabilities),
         "average_precision": (precision * wrong).sum(1) / wrong.sum(1),

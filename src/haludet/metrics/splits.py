@@ -18,20 +18,20 @@ def group_ids(records: Sequence[Record]) -> Array:
     """A number for each row's `group`, else its question, else its context or its answer.
 
     One instruction over many passages ("Summarize this") is not one question, so a question
-    that most rows share is passed over.
+    that most rows share is passed over. A derived row joins its source by naming `question_key`.
     """
     questions = [question_key(record) for record in records]
     values, counts = np.unique(np.array(questions, dtype=object), return_counts=True)
     instructions = set(values[counts > max(50, len(records) // 4)])
-    numbers: dict[tuple[str, str], int] = {}
+    numbers: dict[str, int] = {}
     ids = []
     for record, question in zip(records, questions, strict=True):
         if record.group is not None:
-            key = "group", record.group
+            key = record.group
         elif question and question not in instructions:
-            key = "question", question
+            key = question
         else:
-            key = "text", record.evidence or record.answer
+            key = f"\n{record.evidence or record.answer}"
         ids.append(numbers.setdefault(key, len(numbers)))
     return np.array(ids, dtype=np.int64)
 

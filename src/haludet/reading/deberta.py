@@ -29,7 +29,7 @@ class RelativeAttention(nn.Module):
         self.position_queries = self._split(stock.query_proj(embeddings)[None])[:, 0] * self.scale
 
     def _split(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self.heads, -1)).permute(2, 0, 1, 3).contiguous()
+        return states.view(*states.shape[:2], self.heads, -1).permute(2, 0, 1, 3).contiguous()
 
     def forward(self, hidden: Tensor, mask: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
         batch, length, _width = hidden.shape
@@ -46,7 +46,9 @@ class RelativeAttention(nn.Module):
         step = max(1, 2**18 // (batch * length**2)) if hidden.is_cpu else self.heads
         for heads in (slice(at, at + step) for at in range(0, self.heads, step)):
             to_position, from_position = (
-                _diagonals((states[heads].flatten(1, 2) @ table[heads].mT).unflatten(1, (batch, -1)))
+                _diagonals(
+                    (states[heads].flatten(1, 2) @ table[heads].mT).unflatten(1, (batch, -1))
+                )
                 for states, table in ((query, keys), (key, queries))
             )
             bias = (to_position + padding).add_(from_position.mT)

@@ -56,7 +56,7 @@ class Pass:
             self._values = {
                 name: value.to("cpu", non_blocking=value.is_cuda) for name, value in values.items()
             }
-        self._done = torch.cuda.Event() if frozen.device.type == "cuda" else None  # type: ignore[no-untyped-call]
+        self._done = torch.cuda.Event() if frozen.device.type == "cuda" else None
         if self._done:
             self._done.record(torch.cuda.current_stream(frozen.device))
         self._kept, self._traced = {}, {}
@@ -89,7 +89,9 @@ class Pass:
         self._anchors = self._slots(lambda window: window.anchors)
         self._lasts = self._slots(lambda window: [window.last])
         self._bags = self._slots(lambda window: range(window.last + 1))
-        self._bag_starts = self._on_device(np.cumsum([0] + [w.last + 1 for w in self._windows])[:-1])
+        self._bag_starts = self._on_device(
+            np.cumsum([0] + [w.last + 1 for w in self._windows])[:-1]
+        )
         if self._with_logits:
             self._predictors = self._slots(lambda w: range(w.answer.start - 1, w.answer.stop - 1))
             self._targets = self._on_device([w.ids[at] for w in self._windows for at in w.answer])
@@ -106,7 +108,9 @@ class Pass:
 
         def mask(ranges: list[range]) -> Array:
             bounds = np.array([(each.start, each.stop) for each in ranges])
-            return np.asarray((positions >= bounds[:, :1]) & (positions < bounds[:, 1:]), np.float32)
+            return np.asarray(
+                (positions >= bounds[:, :1]) & (positions < bounds[:, 1:]), np.float32
+            )
 
         context, question = mask([w.context for w in windows]), mask([w.question for w in windows])
         context[:, 0] = question[:, 0] = 0  # A causal model's first token has outsized states.
@@ -121,7 +125,9 @@ class Pass:
 
     def _inputs(self) -> dict[str, Any]:
         lanes, frozen = self._lanes, self._frozen
-        inputs = {"input_ids": self._on_device(_padded([lane.ids for lane in lanes], frozen.pad_id))}
+        inputs = {
+            "input_ids": self._on_device(_padded([lane.ids for lane in lanes], frozen.pad_id))
+        }
         slots = torch.arange(self._width, device=frozen.device)
         if len(self.members) > len(lanes):
             viewers = self._on_device(_padded([lane.last_viewers() for lane in lanes]))

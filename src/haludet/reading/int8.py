@@ -21,12 +21,24 @@ class Int8Linear(nn.Module):
         step = flat.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
         rounded = (flat / step).add_(128.5).to(torch.uint8)
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
-            rounded, 1.0, 128, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )  # fmt: skip
+            rounded,
+            1.0,
+            128,
+            self.packed,
+            self.scales,
+            self.zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
         product.mul_(step)
         if self.bias is not None:
             product.add_(self.bias)
-        return product.unflatten(0, states.shape[:-1])
+        return product.view(*states.shape[:-1], -1)
 
 
 def quantize(blocks: nn.Module) -> None:

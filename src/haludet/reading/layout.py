@@ -1,5 +1,6 @@
 """Turning a record into token windows that fit the reader, so that every character is read."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -82,7 +83,9 @@ class Layout:
 
     def _after_text(self, text: str) -> list[int]:
         encoding = self._tokenizer.encode("a" + text, add_special_tokens=False)
-        return [id_ for id_, (_, end) in zip(encoding.ids, encoding.offsets, strict=True) if end > 1]
+        return [
+            id_ for id_, (_, end) in zip(encoding.ids, encoding.offsets, strict=True) if end > 1
+        ]
 
     def lay(self, records: Sequence[Record]) -> list[Laid | RowError]:
         parts = [self._parts(record) for record in records]
@@ -151,7 +154,7 @@ class Layout:
                 f"is {MAX_WINDOWS:,}: check the answer in parts, or pass fewer passages."
             )
         windows = []
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in itertools.pairwise(cuts):
             read_from = max(start - margin, 0)
             piece = answer[read_from : end + margin]
             owned = range(start - read_from, end - read_from)

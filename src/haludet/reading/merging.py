@@ -1,5 +1,7 @@
 """Joining a record's windows into one reading: each token keeps its best-supported window."""
 
+import itertools
+
 import numpy as np
 
 from haludet.arrays import Array, moving_mean
@@ -16,11 +18,13 @@ def _support(window: Window) -> Array:
     """How well the window's context bears on each answer token: shared tokens and pairs."""
 
     context = window.ids[window.context.start : window.context.stop]
-    singles, pairs = set(context), set(zip(context, context[1:], strict=False))
+    singles, pairs = set(context), set(itertools.pairwise(context))
 
     def found(positions: range) -> Array:
         ids = window.ids
-        return np.array([(ids[at] in singles) + ((ids[at - 1], ids[at]) in pairs) for at in positions])
+        return np.array(
+            [(ids[at] in singles) + ((ids[at - 1], ids[at]) in pairs) for at in positions]
+        )
 
     asked = found(window.question).mean() if window.question else 0.0
     return np.asarray(moving_mean(found(window.answer), _CLAIM_REACH) + asked)

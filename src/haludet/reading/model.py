@@ -75,13 +75,20 @@ class FrozenModel:
 
         # RoBERTa's position table is two entries longer than the text it can take.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
-        self.limit = limit = int(min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length))
+        self.limit = limit = int(
+            min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length)
+        )
         window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
         self.layout = Layout(self.tokenizer, self.causal, window)
-        local = (getattr(text, k, None) for k in ("sliding_window", "window_size", "attention_chunk_size"))
-        self.full_attention: int = min([limit, *(size for size in local if isinstance(size, int) and size > 0)])
+        local = (
+            getattr(text, k, None)
+            for k in ("sliding_window", "window_size", "attention_chunk_size")
+        )
+        self.full_attention: int = min(
+            [limit, *(size for size in local if isinstance(size, int) and size > 0)]
+        )
         """The longest sequence in which every token sees all that came before it."""
 
         self.spec = ReaderSpec(
@@ -97,14 +104,17 @@ class FrozenModel:
         options: dict[str, Any] = {"dtype": self.dtype, "config": self.config}
         if self.runtime.device_map is not None:
             self._offloaded = tempfile.TemporaryDirectory()
-            options |= {"device_map": self.runtime.device_map, "offload_folder": self._offloaded.name}
+            options |= {
+                "device_map": self.runtime.device_map,
+                "offload_folder": self._offloaded.name,
+            }
         elif self.device.type != "cpu" or self.spec.quantization in ("8bit", "4bit"):
             options["device_map"] = {"": self.device}
         if "device_map" in options:
             require("accelerate", "large")
         if self.spec.quantization in ("8bit", "4bit"):
             require("bitsandbytes", "large")
-            options["quantization_config"] = transformers.BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+            options["quantization_config"] = transformers.BitsAndBytesConfig(
                 load_in_8bit=self.spec.quantization == "8bit",
                 load_in_4bit=self.spec.quantization == "4bit",
                 bnb_4bit_quant_type="nf4",
@@ -123,7 +133,9 @@ class FrozenModel:
 
     def trainable_copy(self) -> Any:
         """The stock encoder in float32, for a recipe that fine-tunes it."""
-        return load_pretrained(transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32)
+        return load_pretrained(
+            transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32
+        )
 
     def tuned(self, model: Any) -> Any:
         if self.runtime.device_map is None:

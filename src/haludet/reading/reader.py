@@ -32,14 +32,18 @@ _LOGITS_PER_BATCH = 2**29
 class Reader:
     def __init__(self, spec: ReaderSpec | str, runtime: Runtime | None = None) -> None:
         runtime = runtime or Runtime()
-        self.frozen = FrozenModel(ReaderSpec(model=spec) if isinstance(spec, str) else spec, runtime)
+        self.frozen = FrozenModel(
+            ReaderSpec(model=spec) if isinstance(spec, str) else spec, runtime
+        )
         self.spec = self.frozen.spec
         on_gpu = self.frozen.device.type == "cuda"
         self.token_budget = runtime.token_budget or min(
             16_384 if on_gpu else 1_024,
             _LOGITS_PER_BATCH // (self.frozen.vocabulary if self.frozen.causal else 1),
         )
-        self.standard_layers = self.layers_at(_CAUSAL_DEPTHS if self.frozen.causal else _ENCODER_DEPTHS)
+        self.standard_layers = self.layers_at(
+            _CAUSAL_DEPTHS if self.frozen.causal else _ENCODER_DEPTHS
+        )
         """Cached readings hold these at least, so that recipes and baselines can share them."""
         self.tokens_run = 0
         """How many tokens, padding included, have gone through the model."""
@@ -49,7 +53,10 @@ class Reader:
         return tuple(sorted({max(1, math.floor(d * self.frozen.depth + 0.5)) for d in depths}))
 
     def read(
-        self, records: Iterable[Record], needs: Needs | None = None, cache: ReadingCache | None = None
+        self,
+        records: Iterable[Record],
+        needs: Needs | None = None,
+        cache: ReadingCache | None = None,
     ) -> Iterator[Reading | RowError]:
         """One result for each record. A row that can't be read gives its error in its place."""
         needs = needs or Needs(self.standard_layers)
@@ -114,14 +121,18 @@ class Reader:
     def _lanes(self, windows: list[Window]) -> list[Lane]:
         if len(windows) == 1 or not self._packs:
             return single_lanes(windows)
-        return packed_lanes(windows, min(_LANE_WIDTH, self.token_budget), self.frozen.full_attention)
+        return packed_lanes(
+            windows, min(_LANE_WIDTH, self.token_budget), self.frozen.full_attention
+        )
 
     def _run(
         self, lanes: list[Lane], windows: Sequence[Window], needs: Needs
     ) -> Iterator[tuple[int, WindowValues]]:
         # Our packing mask would override a sliding window, so longer lanes go in batches apart.
         for long in (True, False):
-            waiting = [lane for lane in lanes if (len(lane.ids) > self.frozen.full_attention) == long]
+            waiting = [
+                lane for lane in lanes if (len(lane.ids) > self.frozen.full_attention) == long
+            ]
             waiting.sort(key=lambda lane: -len(lane.ids))
             running: deque[Pass] = deque()
             while waiting or running:
@@ -171,7 +182,9 @@ class Reader:
         ids = [id_ if slot in own else lane.ids[0] for slot, id_ in enumerate(lane.ids)]
         scrambled = Lane(ids, lane.positions, lane.members, lane.paths)
         try:
-            *_, packed, _, _, changed = Pass(self.frozen, [lane, scrambled], windows, needs).results()
+            *_, packed, _, _, changed = Pass(
+                self.frozen, [lane, scrambled], windows, needs
+            ).results()
             (alone,) = Pass(self.frozen, [Lane.of([target], windows)], windows, needs).results()
         except HaludetError:
             raise
@@ -183,4 +196,6 @@ class Reader:
             return float(gap / np.linalg.norm(other["states"]))
 
         exact = self.frozen.dtype == torch.float32 and self.spec.quantization is None
-        return differs(changed) < (1e-5 if exact else 1e-2) and differs(alone) < (1e-4 if exact else 0.1)
+        return differs(changed) < (1e-5 if exact else 1e-2) and differs(alone) < (
+            1e-4 if exact else 0.1
+        )

@@ -86,5 +86,7 @@ def label(value: Any, yes_means: int = 1) -> int | None:
     if word in _TRUTH:
         return yes_means if _TRUTH[word] else 1 - yes_means
     if word and word not in _VERDICTS:
-        raise RowError(f"The label {text(value)[:40]!r} is unclear: use 1 or 0, true or false, or yes or no.")
+        raise RowError(
+            f"The label {text(value)[:40]!r} is unclear: use 1 or 0, true or false, or yes or no."
+        )
     return _VERDICTS.get(word)

@@ -38,7 +38,9 @@ def _key(column: object) -> str:
     return re.sub(r"[\W_]+", "", str(column)).lower()
 
 
-_FIELD_OF = {_key(name): field for field, names in _NAMES.items() for name in [field, *names.split()]}
+_FIELD_OF = {
+    _key(name): field for field, names in _NAMES.items() for name in [field, *names.split()]
+}
 
 
 def known_column(column: object, columns: Columns | None = None) -> bool:
@@ -52,7 +54,10 @@ def match_columns(
     """Field name to column name, whatever the columns' letter case and spacing."""
     given = dict(chosen)
     if unknown := given.keys() - _NAMES.keys():
-        raise HaludetError(f"{min(unknown)!r} is not a field: use answer, question, context, id, lang, label, correct, spans, group or gold.")
+        raise HaludetError(
+            f"{min(unknown)!r} is not a field: use answer, question, context, id, lang, "
+            "label, correct, spans, group or gold."
+        )
     taken = {_key(column) for column in given.values()}
     matched = {}
     for field in _NAMES:

@@ -9,8 +9,40 @@ from haludet.records.text import words
 
 _SHORT_PREAMBLE = 400
 _COMMON = frozenset(
-    "the and for are you your with that this what which who how can not any all was has have from "
-    "about will does please answer answers question questions help helpful assistant".split()
+    [
+        "the",
+        "and",
+        "for",
+        "are",
+        "you",
+        "your",
+        "with",
+        "that",
+        "this",
+        "what",
+        "which",
+        "who",
+        "how",
+        "can",
+        "not",
+        "any",
+        "all",
+        "was",
+        "has",
+        "have",
+        "from",
+        "about",
+        "will",
+        "does",
+        "please",
+        "answer",
+        "answers",
+        "question",
+        "questions",
+        "help",
+        "helpful",
+        "assistant",
+    ]
 )
 
 
@@ -32,7 +64,9 @@ def _bears_on(preamble: str, exchange: str) -> bool:
 
 def from_messages(messages: Any) -> dict[str, Any]:
     """The last message answers the user's last turn; system, tool and earlier messages are evidence."""
-    if not (isinstance(messages, list) and messages and all(isinstance(m, Mapping) for m in messages)):
+    if not (
+        isinstance(messages, list) and messages and all(isinstance(m, Mapping) for m in messages)
+    ):
         raise RowError("Messages must be a list of objects with a role and content.")
     *earlier, last = messages
     if last.get("role") != "assistant":

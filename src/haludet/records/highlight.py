@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 
-def pieces(text: str, spans: Iterable[tuple[int, int, float]]) -> Iterator[tuple[str, float | None]]:
+def pieces(
+    text: str, spans: Iterable[tuple[int, int, float]]
+) -> Iterator[tuple[str, float | None]]:
     """Each piece of `text` in order, with its probability if it is a span."""
     position = 0
     for start, end, probability in spans:

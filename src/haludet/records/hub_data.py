@@ -21,7 +21,9 @@ def hub_files(name: str) -> list[Path]:
         if match := re.fullmatch(pattern, name.removeprefix(HUB_PREFIX)):
             wanted = start.format(*match.groups()) + "*.parquet"
             try:
-                folder = huggingface_hub.snapshot_download(repository, repo_type="dataset", allow_patterns=wanted)
+                folder = huggingface_hub.snapshot_download(
+                    repository, repo_type="dataset", allow_patterns=wanted
+                )
             except Exception as error:
                 raise HaludetError(
                     f"{repository} could not be downloaded ({first_line(error)}): check the "
@@ -29,7 +31,9 @@ def hub_files(name: str) -> list[Path]:
                 ) from error
             if files := sorted(Path(folder).glob(wanted)):
                 return files
-            raise HaludetError(f"{repository} has no {wanted}: download the files you want, and pass those.")
+            raise HaludetError(
+                f"{repository} has no {wanted}: download the files you want, and pass those."
+            )
     raise HaludetError(
         f"{name} is not a known data set: use hf:halueval/qa, hf:triviaqa/validation, "
         "hf:mushroom/en/test or the like."

@@ -74,7 +74,9 @@ class Record(BaseModel):
     @property
     def fingerprint(self) -> str:
         """A digest of everything that a reader sees."""
-        return hashlib.sha256(repr((self.evidence, self.question, self.answer)).encode()).hexdigest()
+        return hashlib.sha256(
+            repr((self.evidence, self.question, self.answer)).encode()
+        ).hexdigest()
 
     def as_row(self) -> dict[str, Any]:
         """A plain row that reads back as this record."""

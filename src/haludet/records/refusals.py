@@ -4,7 +4,10 @@ import regex
 
 from haludet.records.text import fold
 
-_OPENING = r"(?:(?:i'?m |i am )?(?:sorry|afraid)|i apologi[sz]e|unfortunately|desolee?|lo siento|leider|দুঃখিত|ይቅርታ)"
+_OPENING = (
+    r"(?:(?:i'?m |i am )?(?:sorry|afraid)|i apologi[sz]e|unfortunately|desolee?|lo "
+    r"siento|leider|দুঃখিত|ይቅርታ)"
+)
 _DECLINES = (
     r"i(?: really)? (?:do not|don'?t) (?:know|have (?:enough|that|this|any|access|information|the))",
     r"i(?: can'?t| cannot| can not| couldn'?t| could not| won'?t|(?: am|'?m) (?:unable|not able) to) "

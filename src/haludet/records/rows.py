@@ -59,7 +59,11 @@ def usable_records(rows: Any, columns: Columns | None = None) -> list[Record]:
 
 
 def parse_row(
-    row: Any, number: str, columns: Columns | None = None, labelled: bool = True, needs_answer: bool = True
+    row: Any,
+    number: str,
+    columns: Columns | None = None,
+    labelled: bool = True,
+    needs_answer: bool = True,
 ) -> list[Record | BadRow]:
     if isinstance(row, BadRow):
         return [row]
@@ -116,7 +120,9 @@ def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
         found = [match for quote in quotes if (match := re.search(re.escape(quote), answer))]
         if len(found) < len(quotes):
             extra["spans_not_found"] = len(quotes) - len(found)
-        spans = tuple(LabelledSpan(*match.span()) for match in found) if found or not label else None
+        spans = (
+            tuple(LabelledSpan(*match.span()) for match in found) if found or not label else None
+        )
     tokens, logits = _generator(values)
     return Record(
         answer=answer,

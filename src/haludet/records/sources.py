@@ -18,7 +18,7 @@ from charset_normalizer import from_bytes
 
 from haludet.errors import HaludetError
 from haludet.records import tables
-from haludet.records.columns import LABEL_FIELDS, Columns, match_columns
+from haludet.records.columns import LABEL_FIELDS, Columns, known_column, match_columns
 from haludet.records.hub_data import HUB_PREFIX, hub_files
 from haludet.records.record import Record
 from haludet.records.rows import BadRow, parse_row
@@ -51,13 +51,15 @@ def _lines(name: str, text: IO[str]) -> Iterator[str]:
     while line := text.readline(MAX_LINE_CHARACTERS):
         # A JSON array may well be one long line; it has its own limit.
         if len(line) == MAX_LINE_CHARACTERS and not line.lstrip().startswith("["):
-            raise HaludetError(f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters: split the row.")
+            raise HaludetError(
+                f"{name} has a line of over {MAX_LINE_CHARACTERS:,} characters: split the row."
+            )
         if len(line) == MAX_LINE_CHARACTERS:
             line += text.read(MAX_DOCUMENT_CHARACTERS)
         yield line
 
 
-def _document_rows(name: str, lines: Iterable[str]) -> Iterator[Any]:
+def _document_rows(name: str, lines: Iterable[str], columns: Columns | None) -> Iterator[Any]:
     """An array, an object that wraps one, or indented objects one after another."""
     buffer = io.StringIO()
     for line in lines:
@@ -69,28 +71,38 @@ def _document_rows(name: str, lines: Iterable[str]) -> Iterator[Any]:
             value, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise HaludetError(f"{name} is not valid JSON ({error}): correct it.") from None
-        yield from _unwrapped(value)
+        yield from _unwrapped(value, columns)
         while text[position : position + 1].isspace():
             position += 1
 
 
-def _unwrapped(value: Any) -> list[Any]:
-    if isinstance(value, dict) and not {"answer", "messages", "question"} & match_columns(tuple(value)).keys():
-        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+def _unwrapped(value: Any, columns: Columns | None) -> list[Any]:
+    """The rows of an array, of an object such as {"data": [...]}, or the one row that `value` is."""
+
+    def is_row(candidate: Any) -> bool:
+        return isinstance(candidate, dict) and any(
+            known_column(key, columns) for key in candidate if key != "id"
+        )
+
+    if isinstance(value, dict) and not is_row(value):
+        lists = [v for v in value.values() if isinstance(v, list) and v and is_row(v[0])]
         return lists[0] if len(lists) == 1 else [value]
     return value if isinstance(value, list) else [value]
 
 
-def _json_rows(name: str, first: str, rest: Iterator[str], document: bool) -> Iterator[Any]:
+def _json_rows(
+    name: str, first: str, rest: Iterator[str], columns: Columns | None, document: bool
+) -> Iterator[Any]:
     if document or first.lstrip().startswith("[") or first.strip() == "{":
-        yield from _document_rows(name, chain([first], rest))
+        yield from _document_rows(name, chain([first], rest), columns)
         return
     filled = (line for line in chain([first], rest) if line.strip())
     for number, line in enumerate(filled, start=1):
         try:
-            yield json.loads(line.lstrip("\ufeff"), strict=False)
+            row = json.loads(line.lstrip("\ufeff"), strict=False)
         except (ValueError, RecursionError):
-            yield BadRow(str(number), f"Row {number} of {name} is not valid JSON.")
+            row = BadRow(str(number), f"Row {number} of {name} is not valid JSON.")
+        yield from _unwrapped(row, columns) if number == 1 else [row]
 
 
 def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any]:
@@ -108,11 +120,21 @@ def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any
         lines = _lines(name, io.TextIOWrapper(stream, _encoding(name, stream), newline=""))
         first = next((line for line in lines if line.strip()), "")
         suffix = Path(name).suffix.lower()
-        if suffix in (".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")):
-            yield from _json_rows(name, first, lines, document=suffix == ".json" and not first.rstrip().endswith("}"))
+        if suffix in (".jsonl", ".ndjson") or (
+            suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")
+        ):
+            yield from _json_rows(
+                name,
+                first,
+                lines,
+                columns,
+                document=suffix == ".json" and not first.rstrip().endswith("}"),
+            )
         else:
             likely = "\t" if suffix == ".tsv" else ","
-            yield from tables.delimited_rows(name, chain([first], lines), columns, likely, MAX_LINE_CHARACTERS)
+            yield from tables.delimited_rows(
+                name, chain([first], lines), columns, likely, MAX_LINE_CHARACTERS
+            )
 
 
 @contextmanager
@@ -129,7 +151,9 @@ def _explained(name: str) -> Iterator[None]:
 def uploaded_rows(name: str, content: bytes) -> Iterator[Any]:
     """Text formats only: a small compressed upload could unpack to any size."""
     if content.startswith((_GZIP, _PARQUET, *_EXCEL)):
-        raise HaludetError(f"{name} is not a text file: send JSON, JSONL, CSV or TSV, or use haludet check.")
+        raise HaludetError(
+            f"{name} is not a text file: send JSON, JSONL, CSV or TSV, or use haludet check."
+        )
     with _explained(name):
         yield from _rows(name, io.BytesIO(content), None)
 
@@ -141,7 +165,9 @@ def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[An
         yield from chain.from_iterable(map(read_rows, hub_files(name)))
         return
     with _explained(name), ExitStack() as stack:
-        stream: IO[bytes] = sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
+        stream: IO[bytes] = (
+            sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
+        )
         if not stream.seekable():
             # An unnamed file, so nothing is left behind even if the process is killed.
             spool = stack.enter_context(tempfile.TemporaryFile())
@@ -152,7 +178,10 @@ def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[An
 
 
 def read_table(
-    source: str | Path, columns: Columns | None = None, needs: str | None = "answer", labelled: bool = True
+    source: str | Path,
+    columns: Columns | None = None,
+    needs: str | None = "answer",
+    labelled: bool = True,
 ) -> Iterator[Any]:
     """A file's rows, refused at once if the first shows that the file lacks the field it needs."""
     rows = read_rows(source, columns)
@@ -162,7 +191,11 @@ def read_table(
             fields = match_columns(tuple(first), tuple((columns or {}).items()), labelled)
         except HaludetError as error:
             raise HaludetError(f"{source}: {error}") from None
-        absent = [field for field in columns or () if field not in fields and (labelled or field not in LABEL_FIELDS)]
+        absent = [
+            field
+            for field in columns or ()
+            if field not in fields and (labelled or field not in LABEL_FIELDS)
+        ]
         if absent or (needs and not {needs, "messages", "right_answer"} & fields.keys()):
             # In JSON one row may lack a field that the others have.
             second = next(rows, None)
@@ -183,7 +216,9 @@ def read_records(
     records: list[Record] = []
     for source in sources:
         for number, row in enumerate(read_table(source, columns, needs), start=1):
-            for result in parse_row(row, str(len(records) + 1), columns, needs_answer=needs == "answer"):
+            for result in parse_row(
+                row, str(len(records) + 1), columns, needs_answer=needs == "answer"
+            ):
                 if isinstance(result, BadRow):
                     raise HaludetError(f"{source}, row {number}: {result.reason}")
                 records.append(result)

@@ -77,7 +77,9 @@ def delimited_rows(
         ) from None
 
 
-def excel_rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[dict[str, Any] | BadRow]:
+def excel_rows(
+    name: str, stream: IO[bytes], columns: Columns | None
+) -> Iterator[dict[str, Any] | BadRow]:
     fastexcel = require("fastexcel", "tables")
     try:
         book = fastexcel.read_excel(stream.read())
@@ -86,17 +88,27 @@ def excel_rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterato
             for title in book.sheet_names
         }
     except fastexcel.FastExcelError:
-        raise HaludetError(f"{name} is not a readable Excel file: save it again as .xlsx.") from None
-    named = {t: _header_position(rows[:_HEADER_SEARCH_ROWS], columns)[0] for t, rows in sheets.items()}
+        raise HaludetError(
+            f"{name} is not a readable Excel file: save it again as .xlsx."
+        ) from None
+    named = {
+        t: _header_position(rows[:_HEADER_SEARCH_ROWS], columns)[0] for t, rows in sheets.items()
+    }
     best = [title for title, count in named.items() if count == max(named.values())]
     if len(best) > 1 and named[best[0]]:
-        raise HaludetError(f"{name} has rows in both {best[0]!r} and {best[1]!r}: keep one sheet a file.")
+        raise HaludetError(
+            f"{name} has rows in both {best[0]!r} and {best[1]!r}: keep one sheet a file."
+        )
     return _under_header(name, sheets[best[0]], columns)
 
 
 def parquet_rows(name: str, stream: IO[bytes]) -> Iterator[dict[str, Any]]:
     polars = require("polars", "tables")
-    source = stream if isinstance(getattr(stream, "name", None), str) and stream.seekable() else io.BytesIO(stream.read())
+    source = (
+        stream
+        if isinstance(getattr(stream, "name", None), str) and stream.seekable()
+        else io.BytesIO(stream.read())
+    )
     try:
         for batch in polars.scan_parquet(source).collect_batches(chunk_size=1024):
             yield from batch.iter_rows(named=True)

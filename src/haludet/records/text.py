@@ -1,5 +1,6 @@
 """Words, sentences and graphemes, in any script."""
 
+import itertools
 import unicodedata
 
 import regex
@@ -40,7 +41,7 @@ def words(text: str) -> list[str]:
 def sentences(text: str) -> list[tuple[int, int]]:
     """Ranges that cover the whole text."""
     cuts = sorted({0, len(text), *(match.end() for match in _SENTENCE_END.finditer(text))})
-    return list(zip(cuts, cuts[1:], strict=False))
+    return list(itertools.pairwise(cuts))
 
 
 def grapheme_starts(text: str) -> list[int]:

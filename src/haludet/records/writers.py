@@ -40,7 +40,9 @@ def file_format(path: Path) -> str:
     name = path.name.lower()
     suffix = ".jsonl" if name.endswith(".jsonl.gz") else Path(name).suffix
     if suffix not in _FORMATS:
-        raise HaludetError(f"{path} has no known format: end its name with {', '.join(_FORMATS)} or .jsonl.gz.")
+        raise HaludetError(
+            f"{path} has no known format: end its name with {', '.join(_FORMATS)} or .jsonl.gz."
+        )
     if suffix in (".parquet", ".xlsx"):
         require("polars" if suffix == ".parquet" else "xlsxwriter", "tables")
     return suffix
@@ -58,7 +60,9 @@ def _guarded(value: Any) -> Any:
     return f"'{value}" if runs else value
 
 
-def _write_delimited(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]], separator: str) -> None:
+def _write_delimited(
+    path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]], separator: str
+) -> None:
     # The byte-order mark makes Excel read UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
@@ -74,7 +78,9 @@ def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]
         for number, row in enumerate(rows, start=1):
             for column, value in enumerate(_flat(row.get(name)) for name in kinds):
                 if number > _EXCEL_ROWS or len(str(value)) > _EXCEL_CELL:
-                    raise HaludetError(f"Row {number} is more than Excel can hold: write .csv or .parquet.")
+                    raise HaludetError(
+                        f"Row {number} is more than Excel can hold: write .csv or .parquet."
+                    )
                 # Excel keeps 15 digits, which would change a long id.
                 if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
                     sheet.write_string(number, column, str(value))
@@ -84,7 +90,11 @@ def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]
 
 def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
     polars = require("polars", "tables")
-    plain = [({bool}, polars.Boolean), ({int}, polars.Int64), ({int, float}, polars.Float64)]
+    plain: list[tuple[set[type], Any]] = [
+        ({bool}, polars.Boolean),
+        ({int}, polars.Int64),
+        ({int, float}, polars.Float64),
+    ]
     schema = {
         name: next((dtype for held, dtype in plain if seen and seen <= held), polars.String)
         for name, seen in kinds.items()
@@ -95,13 +105,18 @@ def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type
 
     with tempfile.TemporaryFile() as typed:
         for row in rows:
-            typed.write(json_line({name: cell(row.get(name), t) for name, t in schema.items()}).encode() + b"\n")
+            typed.write(
+                json_line({name: cell(row.get(name), t) for name, t in schema.items()}).encode()
+                + b"\n"
+            )
         typed.seek(0)
         frame = polars.scan_ndjson(typed, schema=schema) if schema else polars.LazyFrame()
         frame.sink_parquet(path)
 
 
-def _through_spool(rows: Iterable[Row], write: Callable[[Iterator[Row], dict[str, set[type]]], None]) -> None:
+def _through_spool(
+    rows: Iterable[Row], write: Callable[[Iterator[Row], dict[str, set[type]]], None]
+) -> None:
     """A table's columns are known only after its last row, so the rows wait on disk."""
     kinds: dict[str, set[type]] = defaultdict(set)
     with tempfile.TemporaryFile() as spool:
@@ -120,7 +135,9 @@ def _write_json(file: IO[str], rows: Iterable[Row], as_array: bool) -> None:
         file.writelines(json_line(row) + "\n" for row in rows)
         return
     file.write("[")
-    file.writelines(("," if number else "") + "\n" + json_line(row) for number, row in enumerate(rows))
+    file.writelines(
+        ("," if number else "") + "\n" + json_line(row) for number, row in enumerate(rows)
+    )
     file.write("\n]\n")
 
 
@@ -133,7 +150,9 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
             _through_spool(rows, lambda kept, kinds: _write_excel(scratch, kept, kinds))
         elif kind in (".csv", ".tsv"):
             separator = "," if kind == ".csv" else "\t"
-            _through_spool(rows, lambda kept, kinds: _write_delimited(scratch, kept, kinds, separator))
+            _through_spool(
+                rows, lambda kept, kinds: _write_delimited(scratch, kept, kinds, separator)
+            )
         else:
             opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
             with opener(scratch, "wt", encoding="utf-8", newline="") as file:

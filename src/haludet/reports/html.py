@@ -21,7 +21,9 @@ _SHOWN_CONTEXT = 2_000
 def _page(template: str, scripts: Sequence[str], **values: Any) -> str:
     script = "".join((_PAGES / name).read_text(encoding="utf-8") for name in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return _TEMPLATES.get_template(template).render(script=Markup(script), script_digest=digest, **values)
+    return _TEMPLATES.get_template(template).render(
+        script=Markup(script), script_digest=digest, **values
+    )
 
 
 def shown_row(record: Record | None, verdict: Verdict) -> dict[str, Any]:
@@ -29,11 +31,17 @@ def shown_row(record: Record | None, verdict: Verdict) -> dict[str, Any]:
     question, context = (record.question, record.evidence) if record else ("", "")
     if len(context) > _SHOWN_CONTEXT:
         context = context[:_SHOWN_CONTEXT] + " …"
-    return verdict.model_dump() | {"answer": verdict.answer, "question": question, "context": context}
+    return verdict.model_dump() | {
+        "answer": verdict.answer,
+        "question": question,
+        "context": context,
+    }
 
 
 def verdict_report(rows: Iterable[dict[str, Any]]) -> str:
-    return _page("verdicts.html", ["verdicts.js", "report.js"], title="haludet report", rows=list(rows))
+    return _page(
+        "verdicts.html", ["verdicts.js", "report.js"], title="haludet report", rows=list(rows)
+    )
 
 
 def figures_report(title: str, tables: Sequence[Table], images: dict[str, str]) -> str:
@@ -41,4 +49,6 @@ def figures_report(title: str, tables: Sequence[Table], images: dict[str, str]) 
 
 
 def service_page(needs_key: bool) -> str:
-    return _page("service.html", ["verdicts.js", "service.js"], title="haludet", needs_key=needs_key)
+    return _page(
+        "service.html", ["verdicts.js", "service.js"], title="haludet", needs_key=needs_key
+    )

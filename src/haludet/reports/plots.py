@@ -20,7 +20,9 @@ class _Sheet:
         self._figures: dict[str, Any] = {}
 
     def axes(self, title: str, x: str, y: str, diagonal: bool = False, height: float = 3.3) -> Any:
-        figure = self._figures[title] = require("matplotlib.figure", "plots").Figure((4.4, height), layout="constrained")
+        figure = self._figures[title] = require("matplotlib.figure", "plots").Figure(
+            (4.4, height), layout="constrained"
+        )
         axes = figure.subplots()
         axes.set(title=title, xlabel=x, ylabel=y)
         axes.spines[["top", "right"]].set_visible(False)
@@ -38,11 +40,16 @@ class _Sheet:
 
 def evaluation_plots(result: Evaluation) -> dict[str, str]:
     sheet = _Sheet()
-    rows = [(r.label, v.probability, v.verdict) for r, v in zip(result.records, result.verdicts, strict=True)]
+    rows = [
+        (r.label, v.probability, v.verdict)
+        for r, v in zip(result.records, result.verdicts, strict=True)
+    ]
     rows = [row for row in rows if None not in row]
     if len({label for label, *_ in rows}) == 2:
         labels, chances, kinds = map(np.array, zip(*rows, strict=True))
-        sheet.axes("ROC", "Right answers flagged", "Wrong answers flagged", True).plot(*roc_curve(labels, chances)[:2], color=_RED)
+        sheet.axes("ROC", "Right answers flagged", "Wrong answers flagged", True).plot(
+            *roc_curve(labels, chances)[:2], color=_RED
+        )
         precision, recall, _ = precision_recall_curve(labels, chances)
         axes = sheet.axes("Precision and recall", "Recall", "Precision")
         axes.plot(recall, precision, color=_RED)
@@ -51,14 +58,23 @@ def evaluation_plots(result: Evaluation) -> dict[str, str]:
 
         bins = [calibration_bins(chances) == each for each in np.unique(calibration_bins(chances))]
         sheet.axes("Calibration", "Probability given", "Share that were wrong", True).scatter(
-            [chances[b].mean() for b in bins], [labels[b].mean() for b in bins], [12 + 300 * b.mean() for b in bins], _RED
+            [chances[b].mean() for b in bins],
+            [labels[b].mean() for b in bins],
+            [12 + 300 * b.mean() for b in bins],
+            _RED,
         )
 
         names = ["faithful", "unsure", "hallucinated"]
-        counts = np.array([[((kinds == name) & (labels == label)).sum() for name in names] for label in (0, 1)])
+        counts = np.array(
+            [[((kinds == name) & (labels == label)).sum() for name in names] for label in (0, 1)]
+        )
         axes = sheet.axes("Confusion", "Verdict", "Answer")
-        axes.imshow(counts / counts.sum(1, keepdims=True), cmap="Blues", vmin=0, vmax=1.7, aspect="auto")
-        axes.set(xticks=range(3), xticklabels=names, yticks=range(2), yticklabels=["right", "wrong"])
+        axes.imshow(
+            counts / counts.sum(1, keepdims=True), cmap="Blues", vmin=0, vmax=1.7, aspect="auto"
+        )
+        axes.set(
+            xticks=range(3), xticklabels=names, yticks=range(2), yticklabels=["right", "wrong"]
+        )
         for (row, column), count in np.ndenumerate(counts):
             axes.text(column, row, f"{count:,}", ha="center", va="center")
 
@@ -67,7 +83,9 @@ def evaluation_plots(result: Evaluation) -> dict[str, str]:
             axes.hist(chances[labels == label], 20, (0, 1), alpha=0.55, color=colour, label=name)
         axes.legend(frameon=False)
     if result.layers:
-        axes = sheet.axes("Which layers carry the signal", "Layer", "Best probe's AUROC in training")
+        axes = sheet.axes(
+            "Which layers carry the signal", "Layer", "Best probe's AUROC in training"
+        )
         for name, layers in result.layers.items():
             axes.plot(list(layers), list(layers.values()), "o-", label=name)
         axes.legend(frameon=False)
@@ -76,13 +94,21 @@ def evaluation_plots(result: Evaluation) -> dict[str, str]:
 
 def comparison_plots(result: Comparison) -> dict[str, str]:
     sheet = _Sheet()
-    done = sorted(((own.figures["auroc"].value or 0, name) for name, own in result.methods.items() if own.figures))
+    done = sorted(
+        (
+            (own.figures["auroc"].value or 0, name)
+            for name, own in result.methods.items()
+            if own.figures
+        )
+    )
     axes = sheet.axes("Methods", "AUROC, with 95 % intervals", "", height=1.2 + 0.22 * len(done))
     for value, name in done:
         figure = result.methods[name].figures["auroc"]
         axes.plot([figure.low, figure.high], [name, name], color="grey")
         axes.plot(value, name, "o", color=_RED)
-    axes = sheet.axes("ROC of the leading methods", "Right answers flagged", "Wrong answers flagged", True)
+    axes = sheet.axes(
+        "ROC of the leading methods", "Right answers flagged", "Wrong answers flagged", True
+    )
     for _, name in done[:-6:-1]:
         axes.plot(*roc_curve(labels_of(result.test), result.methods[name].scores)[:2], label=name)
     axes.legend(frameon=False)

@@ -16,7 +16,12 @@ _NAMES = {
     "surface_within_length": "Surface features within those bins",
 }  # fmt: skip
 _FRACTIONS = ("mcc", "kappa", "brier", "log_loss", "ece")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "–": "--",
+}
 
 
 class Table(NamedTuple):
@@ -26,14 +31,20 @@ class Table(NamedTuple):
 
     def markdown(self) -> str:
         lines = [self.header, ["---"] * len(self.header), *self.rows]
-        body = "\n".join("| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines)
+        body = "\n".join(
+            "| " + " | ".join(c.replace("|", r"\|") for c in line) + " |" for line in lines
+        )
         return f"**{self.title}**\n\n{body}\n"
 
     def latex(self) -> str:
         def escaped(text: str) -> str:
-            return re.sub(r"[\\~^–&%$#_{}]", lambda found: _LATEX.get(found[0], "\\" + found[0]), text)
+            return re.sub(
+                r"[\\~^–&%$#_{}]", lambda found: _LATEX.get(found[0], "\\" + found[0]), text
+            )
 
-        header, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.rows))
+        header, *rows = (
+            " & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.rows)
+        )
         start = rf"\begin{{table}}\centering\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}"
         end = rf"\end{{tabular}}\caption{{{escaped(self.title)}}}\end{{table}}"
         return "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", end, ""])
@@ -44,11 +55,20 @@ def _name(key: str) -> str:
 
 
 def _text(key: str, figure: Figure) -> str:
-    return figure.text(1, 3) if key in _FRACTIONS or key.endswith(("iou", "spearman")) else figure.text()
+    return (
+        figure.text(1, 3)
+        if key in _FRACTIONS or key.endswith(("iou", "spearman"))
+        else figure.text()
+    )
 
 
-def _by_language(title: str, figures: dict[str, dict[str, Figure]], counts: dict[str, int], keys: dict[str, str]) -> Table:
-    rows = [[name, f"{counts[name]:,}", *(_text(key, own[key]) for key in keys)] for name, own in figures.items()]
+def _by_language(
+    title: str, figures: dict[str, dict[str, Figure]], counts: dict[str, int], keys: dict[str, str]
+) -> Table:
+    rows = [
+        [name, f"{counts[name]:,}", *(_text(key, own[key]) for key in keys)]
+        for name, own in figures.items()
+    ]
     return Table(title, ["Language", "Rows", *keys.values()], rows)
 
 
@@ -65,37 +85,80 @@ def evaluation_tables(result: "Evaluation") -> list[Table]:
         title = f"{result.counts['all']:,} answers, {result.unchecked:,} unchecked"
         tables.append(Table(title, ["Figure", "Value (95 % interval)"], rows))
         if len(result.answers) > 2:
-            keys = {"auroc": "AUROC", "surface_auroc": "Surface", "right_called_hallucinated": "False alarms", "wrong_called_faithful": "Misses", "unsure": "Unsure"}
+            keys = {
+                "auroc": "AUROC",
+                "surface_auroc": "Surface",
+                "right_called_hallucinated": "False alarms",
+                "wrong_called_faithful": "Misses",
+                "unsure": "Unsure",
+            }
             tables.append(_by_language("Answers by language", result.answers, result.counts, keys))
         tables.append(_audit(result.shortcuts, "The detector", result.seen_in_training))
     for key, name in (("iou", "IoU"), ("spearman", "Spearman")) if result.spans else ():
-        keys = {key: "All spans", f"shown_{key}": "As shown", f"mark_all_{key}": "Mark all", f"mark_none_{key}": "Mark none"}
+        keys = {
+            key: "All spans",
+            f"shown_{key}": "As shown",
+            f"mark_all_{key}": "Mark all",
+            f"mark_none_{key}": "Mark none",
+        }
         tables.append(_by_language(f"Spans: {name}", result.spans, result.counts, keys))
     return tables
 
 
 def comparison_tables(result: "Comparison") -> list[Table]:
     rows = [
-        [name, own.figures["auroc"].text(), own.figures["difference"].text(), f"{own.passes:g}", f"{own.seconds:.3f}"]
+        [
+            name,
+            own.figures["auroc"].text(),
+            own.figures["difference"].text(),
+            f"{own.passes:g}",
+            f"{own.seconds:.3f}",
+        ]
         if own.error is None
         else [name, f"failed: {own.error}", "", "", ""]
         for name, own in result.methods.items()
     ]
-    header = ["Method", "AUROC (95 % interval)", "Difference from the best", "Passes", "Seconds a row"]
-    return [Table(f"Methods on {len(result.test):,} rows", header, rows), _audit(result.shortcuts, str(result.best), result.seen_in_training)]
+    header = [
+        "Method",
+        "AUROC (95 % interval)",
+        "Difference from the best",
+        "Passes",
+        "Seconds a row",
+    ]
+    return [
+        Table(f"Methods on {len(result.test):,} rows", header, rows),
+        _audit(result.shortcuts, str(result.best), result.seen_in_training),
+    ]
 
 
 def language_tables(matrices: "dict[str, Matrix]") -> list[Table]:
     """The paper's table of each language on itself, then the recipes' full matrices."""
     recipes = [name for name in matrices if name in ("surface", "paper", "default")]
-    languages = sorted({lang for matrix in matrices.values() for row in matrix.values() for lang in row})
+    languages = sorted(
+        {lang for matrix in matrices.values() for row in matrix.values() for lang in row}
+    )
     rows = []
     for lang in languages:
         own = {name: matrix[lang][lang] for name, matrix in matrices.items() if lang in matrix}
-        best = max((name for name in own if name not in recipes), key=lambda name: own[name].value or 0, default=None)
-        rows.append([lang, f"{best} {own[best].text()}" if best else "–", *(own[n].text() if n in own else "–" for n in recipes)])
+        best = max(
+            (name for name in own if name not in recipes),
+            key=lambda name: own[name].value or 0,
+            default=None,
+        )
+        rows.append(
+            [
+                lang,
+                f"{best} {own[best].text()}" if best else "–",
+                *(own[n].text() if n in own else "–" for n in recipes),
+            ]
+        )
     tables = [Table("Each language on itself", ["Language", "Best baseline", *recipes], rows)]
     for name in [name for name in recipes if name != "surface"] or list(matrices):
-        body = [[source, *(row[lang].text() for lang in languages)] for source, row in matrices[name].items()]
-        tables.append(Table(f"{name}: trained on each row's language", ["Trained on", *languages], body))
+        body = [
+            [source, *(row[lang].text() for lang in languages)]
+            for source, row in matrices[name].items()
+        ]
+        tables.append(
+            Table(f"{name}: trained on each row's language", ["Trained on", *languages], body)
+        )
     return tables

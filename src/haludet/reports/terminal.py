@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
+from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -27,7 +28,10 @@ def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None
     about = f"  {verdict.id}  {' '.join(question.split())[:100]}"
     console.print(_plain(verdict.verdict + chance, f"bold {colour}") + _plain(about, "dim"))
     spans = [(span.start, span.end, span.probability) for span in verdict.spans]
-    marked = (_plain(text, "" if p is None else f"reverse {colour}") for text, p in pieces(verdict.answer, spans))
+    marked = (
+        _plain(text, "" if p is None else f"reverse {colour}")
+        for text, p in pieces(verdict.answer, spans)
+    )
     console.print(Text.assemble(*marked))
     if verdict.reason:
         console.print(_plain(verdict.reason, "dim italic"))
@@ -39,7 +43,12 @@ def show_tables(tables: Iterable[Table]) -> None:
     if not console.is_terminal:
         console.width = 140
     for table in tables:
-        shown = RichTable(*map(_plain, table.header), title=_plain(table.title, "bold"), title_justify="left", box=box.SIMPLE_HEAD)
+        shown = RichTable(
+            *(Column(_plain(name)) for name in table.header),
+            title=_plain(table.title, "bold"),
+            title_justify="left",
+            box=box.SIMPLE_HEAD,
+        )
         for row in table.rows:
             shown.add_row(*map(_plain, row))
         console.print(shown)

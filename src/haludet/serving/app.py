@@ -39,7 +39,10 @@ _EXAMPLE = {"question": "When do you open?", "answer": "At 7.", "context": "We o
 
 
 class CheckRequest(BaseModel):
-    records: list[Any] = Field(examples=[[_EXAMPLE]], description="Rows with an `answer`, and optionally `question`, `context`, `id` and `lang`.")
+    records: list[Any] = Field(
+        examples=[[_EXAMPLE]],
+        description="Rows with an `answer`, and optionally `question`, `context`, `id` and `lang`.",
+    )
     all_spans: bool = False
 
 
@@ -94,7 +97,9 @@ def create_app(detector: Detector, settings: ServiceSettings | None = None) -> F
     def parsed(rows: Iterable[Any]) -> list[Parsed]:
         found = list(islice(to_records(rows, labelled=False), batcher.capacity + 1))
         if len(found) > batcher.capacity:
-            raise HTTPException(413, f"Send {batcher.capacity:,} rows at most, or use haludet check.")
+            raise HTTPException(
+                413, f"Send {batcher.capacity:,} rows at most, or use haludet check."
+            )
         return found
 
     @app.post("/v1/check", response_model=CheckResponse, responses=_REFUSALS)
@@ -107,7 +112,14 @@ def create_app(detector: Detector, settings: ServiceSettings | None = None) -> F
     async def check_file(request: Request, name: str = "upload") -> Response:
         rows = await asyncio.to_thread(parsed, uploaded_rows(name, await request.body()))
         pairs = zip(rows, await batcher.check(rows), strict=True)
-        return _json({"rows": [shown_row(row if isinstance(row, Record) else None, verdict) for row, verdict in pairs]})
+        return _json(
+            {
+                "rows": [
+                    shown_row(row if isinstance(row, Record) else None, verdict)
+                    for row, verdict in pairs
+                ]
+            }
+        )
 
     @app.get("/health")
     async def health() -> dict[str, str]:

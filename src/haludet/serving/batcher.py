@@ -47,7 +47,11 @@ class Batcher:
         try:
             # A large request queues a part at a time, so small ones get their turns in between.
             for start in range(0, len(rows), _BATCH_ROWS):
-                job = _Job(rows[start : start + _BATCH_ROWS], all_spans, asyncio.get_running_loop().create_future())
+                job = _Job(
+                    rows[start : start + _BATCH_ROWS],
+                    all_spans,
+                    asyncio.get_running_loop().create_future(),
+                )
                 self._jobs.append(job)
                 self._arrived.set()
                 verdicts += await job.done
@@ -64,10 +68,16 @@ class Batcher:
         while True:
             await self._wait_for(1)
             batch = [self._jobs.popleft()]
-            while self._jobs and self._jobs[0].all_spans == batch[0].all_spans and sum(len(job.rows) for job in batch) < _BATCH_ROWS:
+            while (
+                self._jobs
+                and self._jobs[0].all_spans == batch[0].all_spans
+                and sum(len(job.rows) for job in batch) < _BATCH_ROWS
+            ):
                 batch.append(self._jobs.popleft())
             start = time.perf_counter()
-            for job, verdicts in zip(batch, await asyncio.to_thread(self._judge, batch), strict=True):
+            for job, verdicts in zip(
+                batch, await asyncio.to_thread(self._judge, batch), strict=True
+            ):
                 self._telemetry.count(verdicts)
                 if not job.done.cancelled():
                     job.done.set_result(verdicts)
@@ -75,7 +85,10 @@ class Batcher:
             # Clients just answered are about to ask again, and one full batch beats two halves.
             if (clients := len(batch) + len(self._jobs)) > 1:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wait_for(clients), min(_LONGEST_LINGER, (time.perf_counter() - start) / 10))
+                    await asyncio.wait_for(
+                        self._wait_for(clients),
+                        min(_LONGEST_LINGER, (time.perf_counter() - start) / 10),
+                    )
 
     def _judge(self, batch: list[_Job]) -> list[list[Verdict]]:
         rows = [row for job in batch for row in job.rows]
@@ -86,5 +99,12 @@ class Batcher:
                 return [self._judge([job])[0] for job in batch]
             # Only the type: the message may quote the user's text.
             log.error(f"A check failed with {type(error).__name__}.")
-            verdicts = (Verdict(id=row.id or "", verdict="unchecked", reason="The check failed inside the service.") for row in rows)
+            verdicts = (
+                Verdict(
+                    id=row.id or "",
+                    verdict="unchecked",
+                    reason="The check failed inside the service.",
+                )
+                for row in rows
+            )
         return [[next(verdicts) for _ in job.rows] for job in batch]

@@ -22,25 +22,36 @@ def refusal(status: int, message: str) -> JSONResponse:
 
 
 def carries(header: str | None, key: str | None) -> bool:
-    return bool(key) and hmac.compare_digest((header or "").removeprefix("Bearer ").encode(), (key or "").encode())
+    return bool(key) and hmac.compare_digest(
+        (header or "").removeprefix("Bearer ").encode(), (key or "").encode()
+    )
 
 
 class Gate:
     def __init__(self, app: ASGIApp, settings: ServiceSettings, telemetry: Telemetry) -> None:
         self._app, self._settings, self._telemetry = app, settings, telemetry
-        self._too_large = f"The body is over {settings.body_limit:,} bytes: send fewer rows at a time."
+        self._too_large = (
+            f"The body is over {settings.body_limit:,} bytes: send fewer rows at a time."
+        )
 
     def _objection(self, scope: Scope) -> JSONResponse | None:
         headers, key = Headers(scope=scope), self._settings.key
         host = headers.get("host", "")
         try:
-            name, origin = urlsplit(f"//{host}").hostname, urlsplit(headers.get("origin", f"//{host}")).netloc
+            name, origin = (
+                urlsplit(f"//{host}").hostname,
+                urlsplit(headers.get("origin", f"//{host}")).netloc,
+            )
         except ValueError:
             return refusal(400, "The Host or Origin header is malformed.")
         # Without a key, a site whose name resolves to this machine would count as our own origin.
         if origin != host or not (key or is_loopback(name)):
             return refusal(403, "Requests from other sites are refused.")
-        if key and scope["path"] not in _OPEN_PATHS and not any(carries(headers.get(h), key) for h in ("authorization", "x-api-key")):
+        if (
+            key
+            and scope["path"] not in _OPEN_PATHS
+            and not any(carries(headers.get(h), key) for h in ("authorization", "x-api-key"))
+        ):
             return refusal(401, "Send the API key as 'Authorization: Bearer KEY'.")
         if int(headers.get("content-length", 0)) > self._settings.body_limit:
             return refusal(413, self._too_large)
@@ -62,7 +73,9 @@ class Gate:
 
         async def observed_send(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update({"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"})
+                MutableHeaders(scope=message).update(
+                    {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff"}
+                )
                 self._telemetry.responses.labels(message["status"]).inc()
                 if scope["method"] == "POST":
                     self._telemetry.seconds.observe(time.perf_counter() - start)

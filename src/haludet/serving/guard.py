@@ -16,8 +16,25 @@ from haludet.serving.gate import carries, refusal
 from haludet.serving.settings import ServiceSettings
 
 WITHHELD = "This answer was withheld because it is likely to be wrong."
-_FORWARDED = ("authorization", "content-type", "accept", "api-key", "openai-organization", "openai-project", "openai-beta")
-_NOT_RETURNED = ("content-length", "content-encoding", "transfer-encoding", "connection", "keep-alive", "date", "server", "set-cookie")
+_FORWARDED = (
+    "authorization",
+    "content-type",
+    "accept",
+    "api-key",
+    "openai-organization",
+    "openai-project",
+    "openai-beta",
+)
+_NOT_RETURNED = (
+    "content-length",
+    "content-encoding",
+    "transfer-encoding",
+    "connection",
+    "keep-alive",
+    "date",
+    "server",
+    "set-cookie",
+)
 _DONE = b"data: [DONE]\n\n"
 
 
@@ -33,7 +50,11 @@ def _choices(body: Mapping[str, Any], part: str) -> list[dict[str, Any]]:
     choices = body.get("choices")
     if not isinstance(choices, list):
         return []
-    return [choice for choice in choices if isinstance(choice, dict) and isinstance(choice.get(part), dict)]
+    return [
+        choice
+        for choice in choices
+        if isinstance(choice, dict) and isinstance(choice.get(part), dict)
+    ]
 
 
 def _event(body: Mapping[str, Any]) -> bytes:
@@ -71,16 +92,24 @@ class Guard:
         )
 
     async def forward(self, request: Request) -> Response:
-        headers = {name: request.headers[name] for name in _FORWARDED if request.headers.get(name, "é").isascii()}
+        headers = {
+            name: request.headers[name]
+            for name in _FORWARDED
+            if request.headers.get(name, "é").isascii()
+        }
         if carries(headers.get("authorization"), self._settings.key):
             del headers["authorization"]  # Our key is not the upstream's to see.
         if self._settings.upstream_key:
             headers["authorization"] = f"Bearer {self._settings.upstream_key}"
         body, path = await request.body(), request.url.path.removeprefix("/v1/")
-        outgoing = self.client.build_request(request.method, path, content=body, headers=headers, params=request.url.query)
+        outgoing = self.client.build_request(
+            request.method, path, content=body, headers=headers, params=request.url.query
+        )
         try:
             reply = await self.client.send(outgoing, stream=True)
-            returned = {name: value for name, value in reply.headers.items() if name not in _NOT_RETURNED}
+            returned = {
+                name: value for name, value in reply.headers.items() if name not in _NOT_RETURNED
+            }
             guarded = path == "chat/completions" and reply.is_success
             messages = _object(body).get("messages") if guarded else None
             if guarded and "text/event-stream" in reply.headers.get("content-type", ""):
@@ -88,12 +117,18 @@ class Guard:
             content = await reply.aread()
         except httpx.HTTPError:
             return refusal(502, "The upstream server did not answer.")
-        return Response(await self._whole(content, messages) if guarded else content, reply.status_code, returned)
+        return Response(
+            await self._whole(content, messages) if guarded else content,
+            reply.status_code,
+            returned,
+        )
 
     async def _verdicts(self, messages: Any, answers: Mapping[int, Any]) -> dict[int, Verdict]:
         history = messages if isinstance(messages, list) else []
         rows = [
-            parse_row({"messages": [*history, {"role": "assistant", "content": answer}]}, str(index))[0]
+            parse_row(
+                {"messages": [*history, {"role": "assistant", "content": answer}]}, str(index)
+            )[0]
             if answer
             else BadRow(str(index), "The reply has no text, as with a tool call.")
             for index, answer in answers.items()
@@ -101,7 +136,10 @@ class Guard:
         try:
             verdicts = await self._batcher.check(rows)
         except Overloaded:
-            verdicts = [Verdict(id=str(i), verdict="unchecked", reason="The guard's queue is full.") for i in answers]
+            verdicts = [
+                Verdict(id=str(i), verdict="unchecked", reason="The guard's queue is full.")
+                for i in answers
+            ]
         return dict(zip(answers, verdicts, strict=True))
 
     def _withholds(self, verdict: Verdict) -> bool:
@@ -114,7 +152,11 @@ class Guard:
     @staticmethod
     def _blank(choice: dict[str, Any], part: str) -> None:
         """Take the text out of a choice. Its tool calls stay."""
-        choice[part] = {key: value for key, value in choice[part].items() if key in ("role", "tool_calls", "function_call")}
+        choice[part] = {
+            key: value
+            for key, value in choice[part].items()
+            if key in ("role", "tool_calls", "function_call")
+        }
         choice["logprobs"] = None
         if choice.get("finish_reason") in ("stop", "length"):
             choice["finish_reason"] = "content_filter"
@@ -124,7 +166,9 @@ class Guard:
         choices = _choices(body, "message")
         if not choices:
             return content
-        verdicts = await self._verdicts(messages, {at: c["message"].get("content") for at, c in enumerate(choices)})
+        verdicts = await self._verdicts(
+            messages, {at: c["message"].get("content") for at, c in enumerate(choices)}
+        )
         for choice, verdict in zip(choices, verdicts.values(), strict=True):
             if self._withholds(verdict):
                 self._blank(choice, "message")
@@ -141,7 +185,9 @@ class Guard:
             if _data(event) == b"[DONE]":
                 continue
             chunk = _object(_data(event))
-            header = header or {key: chunk[key] for key in ("id", "object", "created", "model") if key in chunk}
+            header = header or {
+                key: chunk[key] for key in ("id", "object", "created", "model") if key in chunk
+            }
             for choice in _choices(chunk, "delta"):
                 texts[choice.get("index", 0)] += str(choice["delta"].get("content") or "")
             if self._settings.policy == "withhold":
@@ -152,12 +198,19 @@ class Guard:
         withheld = {index for index, verdict in verdicts.items() if self._withholds(verdict)}
         for event in held:
             chunk = _object(_data(event))
-            blanked = [choice for choice in _choices(chunk, "delta") if choice.get("index", 0) in withheld]
+            blanked = [
+                choice for choice in _choices(chunk, "delta") if choice.get("index", 0) in withheld
+            ]
             for choice in blanked:
                 self._blank(choice, "delta")
             yield _event(chunk) if blanked else event
         last = [
-            {"index": index, "delta": {"content": WITHHELD} if index in withheld else {}, "finish_reason": None, "haludet": self._attached(verdict)}
+            {
+                "index": index,
+                "delta": {"content": WITHHELD} if index in withheld else {},
+                "finish_reason": None,
+                "haludet": self._attached(verdict),
+            }
             for index, verdict in verdicts.items()
         ]
         if last:

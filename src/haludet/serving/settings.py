@@ -29,6 +29,9 @@ class ServiceSettings:
 
     def __post_init__(self) -> None:
         if not self.key and not is_loopback(self.host):
-            raise HaludetError(f"Serving on {self.host} opens the detector to the network: set an API key in HALUDET_SERVE_KEY.")
+            raise HaludetError(
+                f"Serving on {self.host} opens the detector to the network: set an API key in "
+                "HALUDET_SERVE_KEY."
+            )
         if self.upstream and not self.upstream.startswith(("http://", "https://")):
             raise HaludetError("The upstream must be a URL, such as http://127.0.0.1:8080/v1.")

@@ -1,5 +1,6 @@
 """From token probabilities to character spans that never split a grapheme."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def best_for_iou(characters: Array) -> Array:
 def as_profile(characters: Array) -> list[tuple[int, int, float]]:
     rounded = characters.round(4)
     cuts = np.flatnonzero(np.diff(rounded, prepend=-1, append=-1)).tolist()
-    return [(a, b, float(rounded[a])) for a, b in zip(cuts, cuts[1:], strict=False) if rounded[a]]
+    return [(a, b, float(rounded[a])) for a, b in itertools.pairwise(cuts) if rounded[a]]
 
 
 def decode(text: str, offsets: Array, hard: Array, soft: Array) -> Located:

@@ -33,7 +33,9 @@ def _joined_states(example: Example) -> Array:
 
 def _by_word(example: Example, values: Array) -> Array:
     """People mark whole words, so a word's tokens share their mean."""
-    word = np.cumsum(np.maximum(example.column("starts_word"), 1 - example.column("is_word"))).astype(int)
+    word = np.cumsum(
+        np.maximum(example.column("starts_word"), 1 - example.column("is_word"))
+    ).astype(int)
     return np.asarray((np.bincount(word, values) / np.bincount(word).clip(1))[word])
 
 
@@ -49,7 +51,9 @@ class _Projection(Fitted):
         scaler = Scaler.standard(sample)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            _, sizes, axes = torch.svd_lowrank(torch.as_tensor(scaler(sample)), min(components, *sample.shape))
+            _, sizes, axes = torch.svd_lowrank(
+                torch.as_tensor(scaler(sample)), min(components, *sample.shape)
+            )
         # Half whitened: the large components stay ahead without silencing the small.
         spread = (sizes / len(sample) ** 0.5).clamp(min=1e-3)
         return cls(scaler=scaler, axes=(axes / (spread * spread.mean()).sqrt()).numpy())
@@ -83,8 +87,18 @@ class SpanHead(Fitted):
         inputs = torch.as_tensor(np.column_stack(parts), dtype=torch.float32)
         members = inputs.expand(self.settings.members, 1, -1, -1)
         with torch.inference_mode():
-            hard, soft = tag(self._tensors, members, torch.ones(1, len(inputs), 1)).sigmoid().mean(0)[0].T.numpy()
-        return decode(example.record.answer, example.reading.offsets, _by_word(example, hard), _by_word(example, soft))
+            hard, soft = (
+                tag(self._tensors, members, torch.ones(1, len(inputs), 1))
+                .sigmoid()
+                .mean(0)[0]
+                .T.numpy()
+            )
+        return decode(
+            example.record.answer,
+            example.reading.offsets,
+            _by_word(example, hard),
+            _by_word(example, soft),
+        )
 
 
 def fit_span_head(
@@ -102,11 +116,15 @@ def fit_span_head(
     by_fold = moments.solve(_PENALTY)
     projection = _Projection.fit(np.concatenate(sample), settings.components, seed)
     counts = Counter(record.lang for record in records)
-    languages = sorted(lang for lang, count in counts.items() if lang and count >= _ROWS_PER_LANGUAGE)
+    languages = sorted(
+        lang for lang, count in counts.items() if lang and count >= _ROWS_PER_LANGUAGE
+    )
 
     leading, measures = [], []
     for example, fold in zip(examples(), folds, strict=True):
-        leading.append(np.column_stack([_optional_inputs(example, languages, settings), projection(example)]))
+        leading.append(
+            np.column_stack([_optional_inputs(example, languages, settings), projection(example)])
+        )
         measures.append(np.column_stack([by_fold[fold](example.states), example.measures]))
     scaler = Scaler.standard(np.concatenate(measures))
     rows = [
@@ -119,5 +137,10 @@ def fit_span_head(
     # An input that no training row had still has its random first weights.
     weights["input.weight"][:, ~np.any([row.inputs.any(0) for row in rows], 0)] = 0
     return SpanHead(
-        settings=settings, probes=Probes.average(by_fold), scaler=scaler, projection=projection, languages=languages, weights=weights
+        settings=settings,
+        probes=Probes.average(by_fold),
+        scaler=scaler,
+        projection=projection,
+        languages=languages,
+        weights=weights,
     )

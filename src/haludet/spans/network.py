@@ -51,7 +51,9 @@ def tag(weights: Weights, inputs: Tensor, present: Tensor) -> Tensor:
     return linear("output", h + functional.gelu(linear("own", h) + linear("whole", whole)))
 
 
-def _loss(logits: Tensor, hard: Tensor, soft: Tensor, characters: Tensor, settings: SpanSettings) -> Tensor:
+def _loss(
+    logits: Tensor, hard: Tensor, soft: Tensor, characters: Tensor, settings: SpanSettings
+) -> Tensor:
     """Every answer counts alike, and within it every character, as in the scoring."""
     share = characters / characters.sum(1, keepdim=True)
 
@@ -59,7 +61,9 @@ def _loss(logits: Tensor, hard: Tensor, soft: Tensor, characters: Tensor, settin
         return (values * share).sum(-1, keepdim=True)
 
     targets = torch.stack([hard, soft], -1).expand_as(logits)
-    entropy = mean(functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(-1))
+    entropy = mean(
+        functional.binary_cross_entropy_with_logits(logits, targets, reduction="none").sum(-1)
+    )
     marked, graded = logits.sigmoid().unbind(-1)
     graded, soft = graded - mean(graded), soft - mean(soft)
     correlation = mean(graded * soft) / ((mean(graded**2) + 1e-4) * (mean(soft**2) + 1e-4)).sqrt()
@@ -70,18 +74,29 @@ def _loss(logits: Tensor, hard: Tensor, soft: Tensor, characters: Tensor, settin
 
 def _initial(settings: SpanSettings, inputs: int) -> dict[str, Tensor]:
     width = settings.width
-    shapes = {"input": (inputs, width), "own": (width, width), "whole": (width, width), "output": (width, 2)}
+    shapes = {
+        "input": (inputs, width),
+        "own": (width, width),
+        "whole": (width, width),
+        "output": (width, 2),
+    }
     shapes |= {f"near{dilation}": (3 * width, width) for dilation in _DILATIONS}
     weights = {}
     for name, (rows, columns) in shapes.items():
         bound = 1 / math.sqrt(rows)
-        weights[f"{name}.weight"] = torch.empty(settings.members, rows, columns).uniform_(-bound, bound)
+        weights[f"{name}.weight"] = torch.empty(settings.members, rows, columns).uniform_(
+            -bound, bound
+        )
         weights[f"{name}.bias"] = torch.zeros(settings.members, 1, columns)
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
 def fit_taggers(
-    settings: SpanSettings, rows: list[TokenRows], optional: list[tuple[slice, float]], components: slice, seed: int
+    settings: SpanSettings,
+    rows: list[TokenRows],
+    optional: list[tuple[slice, float]],
+    components: slice,
+    seed: int,
 ) -> dict[str, Array]:
     """`optional` names inputs that rows may lack, and how often to hide them in training."""
     rng, lengths = np.random.default_rng(seed), np.array([len(row.hard) for row in rows])
@@ -91,14 +106,21 @@ def fit_taggers(
         torch.manual_seed(seed)
         weights = _initial(settings, rows[0].inputs.shape[1])
         optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.1, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, settings.learning_rate, steps, pct_start=0.15)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, settings.learning_rate, steps, pct_start=0.15
+        )
         waiting: list[Array] = []
         for _ in track(range(steps), "Training span taggers"):
             if not waiting:  # Batches of like length, with enough jitter to differ between epochs.
-                alike = np.array_split(np.argsort(lengths * rng.uniform(0.7, 1.3, len(rows))), batches)
+                alike = np.array_split(
+                    np.argsort(lengths * rng.uniform(0.7, 1.3, len(rows))), batches
+                )
                 waiting = [alike[at] for at in rng.permutation(batches)]
             inputs, hard, soft, characters = (
-                pad_sequence([torch.as_tensor(part, dtype=torch.float32) for part in column], batch_first=True)
+                pad_sequence(
+                    [torch.as_tensor(part, dtype=torch.float32) for part in column],
+                    batch_first=True,
+                )
                 for column in zip(*(rows[at] for at in waiting.pop()), strict=True)
             )
             shown = torch.ones(settings.members, len(inputs), 1, inputs.shape[-1])

@@ -28,7 +28,10 @@ def _items(frozen: FrozenModel, records: Sequence[Record]) -> list[Item]:
         for window in row.windows if isinstance(row, Laid) else ():
             assert isinstance(row, Laid)
             starts, ends = row.offsets[window.first_token :][: len(window.answer)].T
-            covered = [np.flatnonzero((starts < end) & (ends > start)) for start, end, _ in hard_runs(record)]
+            covered = [
+                np.flatnonzero((starts < end) & (ends > start))
+                for start, end, _ in hard_runs(record)
+            ]
             if spans := [(tokens[0], tokens[-1]) for tokens in covered if len(tokens)]:
                 items.append((window, torch.tensor(spans)))
     return items
@@ -37,7 +40,9 @@ def _items(frozen: FrozenModel, records: Sequence[Record]) -> list[Item]:
 def boundary_loss(logits: Sequence[Tensor], spans: Sequence[Tensor]) -> Tensor:
     """Cross-entropy of starts and ends, averaged over each text's spans and then over texts."""
     pairs = zip(logits, spans, strict=True)
-    return -torch.stack([text.log_softmax(0).gather(0, own.to(text.device)).mean() for text, own in pairs]).mean()
+    return -torch.stack(
+        [text.log_softmax(0).gather(0, own.to(text.device)).mean() for text, own in pairs]
+    ).mean()
 
 
 def _batches(items: list[Item], size: int, rng: np.random.Generator) -> list[list[Item]]:
@@ -47,7 +52,11 @@ def _batches(items: list[Item], size: int, rng: np.random.Generator) -> list[lis
 
 
 def _run(
-    frozen: FrozenModel, settings: BoundarySettings, training: list[Item], validation: list[Item], seed: int
+    frozen: FrozenModel,
+    settings: BoundarySettings,
+    training: list[Item],
+    validation: list[Item],
+    seed: int,
 ) -> dict[str, Array]:
     torch.manual_seed(seed)
     model, rng = BoundaryModel(frozen), np.random.default_rng(seed)
@@ -65,22 +74,33 @@ def _run(
             optimizer.step()
         model.eval()
         with torch.no_grad():
-            held_out = sum(loss(b).item() * len(b) for b in _batches(validation, settings.batch_size, rng)) / len(validation)
+            held_out = sum(
+                loss(b).item() * len(b) for b in _batches(validation, settings.batch_size, rng)
+            ) / len(validation)
         log.info(f"Epoch {epoch}: validation loss {held_out:.3f}")
         if held_out < lowest:
-            best = {name: weight.cpu().numpy().copy() for name, weight in model.state_dict().items()}
+            best = {
+                name: weight.cpu().numpy().copy() for name, weight in model.state_dict().items()
+            }
             lowest, stale = held_out, 0
         elif (stale := stale + 1) == settings.patience:
             break
     return best
 
 
-def fit_boundary(frozen: FrozenModel, settings: BoundarySettings, records: Sequence[Record], seed: int) -> list[dict[str, Array]]:
+def fit_boundary(
+    frozen: FrozenModel, settings: BoundarySettings, records: Sequence[Record], seed: int
+) -> list[dict[str, Array]]:
     held = assign_folds(group_ids(records), np.zeros(len(records)), seed=seed) == 0
     training, validation = (
-        _items(frozen, [r for r, out in zip(records, held, strict=True) if out == side]) for side in (False, True)
+        _items(frozen, [r for r, out in zip(records, held, strict=True) if out == side])
+        for side in (False, True)
     )
     if not training or not validation:
-        raise HaludetError("The boundary recipe needs hard spans in at least five questions: add more.")
+        raise HaludetError(
+            "The boundary recipe needs hard spans in at least five questions: add more."
+        )
     with torch.random.fork_rng(devices=[frozen.device] if frozen.device.type == "cuda" else []):
-        return [_run(frozen, settings, training, validation, seed + run) for run in range(settings.runs)]
+        return [
+            _run(frozen, settings, training, validation, seed + run) for run in range(settings.runs)
+        ]

@@ -27,7 +27,11 @@ _SHORTCUT_AUROC = 0.75
 
 
 def with_scores(
-    detector: Trained, records: Sequence[Record], scores: Array, rates: Rates, method: Literal["conformal", "youden"]
+    detector: Trained,
+    records: Sequence[Record],
+    scores: Array,
+    rates: Rates,
+    method: Literal["conformal", "youden"],
 ) -> Trained:
     """The detector, calibrated on these held-out scores."""
     labels, groups = np.array([record.label for record in records]), group_ids(records)
@@ -41,10 +45,15 @@ def with_scores(
             "not truth. Test it on answers whose right and wrong ones look alike."
         )
     card = detector.state.card
-    kept = {name: row for name, row in card.figures.items() if name.partition("/")[0] not in fitted.pools}
+    kept = {
+        name: row
+        for name, row in card.figures.items()
+        if name.partition("/")[0] not in fitted.pools
+    }
     figures = kept | figures_by_condition(conditions, labels, groups, scores, surface)
     return detector.changed(
-        calibration=detector.state.calibration.updated(fitted), card=card.model_copy(update={"figures": figures})
+        calibration=detector.state.calibration.updated(fitted),
+        card=card.model_copy(update={"figures": figures}),
     )
 
 
@@ -63,16 +72,27 @@ def calibrate(
     if isinstance(detector, Router):
         names = {route(record) for record in records}
         if len(names) > 1:
-            raise HaludetError("These rows go to both bundled detectors: name english or multilingual.")
+            raise HaludetError(
+                "These rows go to both bundled detectors: name english or multilingual."
+            )
         detector = detector.member(names.pop())
     assert isinstance(detector, TrainedDetector)
     if seen := np.isin(question_digests(records), detector.state.card.questions).sum():
-        log.warning(f"{seen:,} of these rows' questions were in training, which makes thresholds too bold.")
+        log.warning(
+            f"{seen:,} of these rows' questions were in training, which makes thresholds too bold."
+        )
     results = track(detector.assess(records, cache or ReadingCache()), "Scoring", len(records))
-    scored = [(r, result.score) for r, result in zip(records, results, strict=True) if isinstance(result, Assessment)]
+    scored = [
+        (r, result.score)
+        for r, result in zip(records, results, strict=True)
+        if isinstance(result, Assessment)
+    ]
     if len(scored) < len(records):
         log.warning(f"{len(records) - len(scored):,} rows can't be checked and are left out.")
-    by_setting = [[r.label for r, _ in scored if Condition.of(r).setting == s] for s in ("context", "question", "statement")]
+    by_setting = [
+        [r.label for r, _ in scored if Condition.of(r).setting == s]
+        for s in ("context", "question", "statement")
+    ]
     right, wrong = max(((part.count(0), part.count(1)) for part in by_setting), key=min)
     if min(right, wrong) < FEWEST_OF_EACH_CLASS:
         raise HaludetError(

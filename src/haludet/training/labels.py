@@ -19,7 +19,16 @@ FEWEST_OF_EACH_CLASS = 15
 FEWEST_SPAN_ROWS = 20
 FEWEST_GROUPS = 10
 
-_UNCLEAR = ("correct", "is_correct", "factual", "is_factual", "faithful", "is_faithful", "supported", "accurate")
+_UNCLEAR = (
+    "correct",
+    "is_correct",
+    "factual",
+    "is_factual",
+    "faithful",
+    "is_faithful",
+    "supported",
+    "accurate",
+)
 
 
 def labelled_records(rows: Any, columns: Columns | None = None) -> list[Record]:
@@ -27,13 +36,21 @@ def labelled_records(rows: Any, columns: Columns | None = None) -> list[Record]:
     records = usable_records(rows, columns)
     kept = [r for r in records if r.label is not None or r.spans is not None]
     if not kept:
-        unclear = [n for r in records[:1] for n in r.extra if n.strip().lower().replace(" ", "_") in _UNCLEAR]
+        unclear = [
+            n
+            for r in records[:1]
+            for n in r.extra
+            if n.strip().lower().replace(" ", "_") in _UNCLEAR
+        ]
         if unclear:
             raise HaludetError(
                 f"Which way the column {unclear[0]!r} points is unclear: pass --columns "
-                f"correct={unclear[0]} if 1 means a right answer, or label={unclear[0]} if it means hallucinated."
+                f"correct={unclear[0]} if 1 means a right answer, or label={unclear[0]} if it "
+                "means hallucinated."
             )
-        raise HaludetError("No row has a label or spans: name the column with --columns label=NAME.")
+        raise HaludetError(
+            "No row has a label or spans: name the column with --columns label=NAME."
+        )
     if len(kept) < len(records):
         log.warning(f"{len(records) - len(kept):,} rows have no label or spans and are left out.")
     if missing := sum(record.extra.get("spans_not_found", 0) for record in kept):
@@ -52,7 +69,9 @@ def answer_shortfall(records: Sequence[Record]) -> str | None:
     labels = np.array([record.label for record in records], dtype=int)
     right, wrong = np.bincount(labels, minlength=2)
     if len(records) < FEWEST_ROWS:
-        return f"Training needs {FEWEST_ROWS} labelled rows, and there are {len(records)}: add more."
+        return (
+            f"Training needs {FEWEST_ROWS} labelled rows, and there are {len(records)}: add more."
+        )
     if min(right, wrong) < FEWEST_OF_EACH_CLASS:
         return (
             f"Training needs both classes, with {FEWEST_OF_EACH_CLASS} rows of each, and there are "
@@ -60,5 +79,8 @@ def answer_shortfall(records: Sequence[Record]) -> str | None:
         )
     groups = group_ids(records)
     if (fewest := min(len(np.unique(groups[labels == label])) for label in (0, 1))) < FEWEST_GROUPS:
-        return f"Training needs each class in {FEWEST_GROUPS} questions or groups, and one is in {fewest}: add more."
+        return (
+            f"Training needs each class in {FEWEST_GROUPS} questions or groups, and one is in "
+            f"{fewest}: add more."
+        )
     return None

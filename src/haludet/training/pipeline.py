@@ -1,6 +1,6 @@
 """The one training pipeline: read the rows, fit whichever heads the labels allow, calibrate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from haludet.detectors.calibration import Calibration, Rates
 from haludet.detectors.card import Card
 from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
 from haludet.detectors.trained import TrainedDetector
-from haludet.errors import HaludetError, RowError, require, validated
+from haludet.errors import HaludetError, require, validated
 from haludet.features.tokens import read_examples
 from haludet.metrics.splits import group_ids
 from haludet.progress import log, track
@@ -28,15 +28,21 @@ from haludet.records.record import Record
 from haludet.spans.head import fit_span_head
 from haludet.training.boundary import fit_boundary
 from haludet.training.calibrate import with_scores
-from haludet.training.labels import FEWEST_SPAN_ROWS, answer_shortfall, labelled_records, teaches_where
+from haludet.training.labels import (
+    FEWEST_SPAN_ROWS,
+    answer_shortfall,
+    labelled_records,
+    teaches_where,
+)
 from haludet.training.recipes import Recipe, load_recipe
-
 
 ReadAhead = Callable[[Reader, Sequence[Record], Needs, ReadingCache], None]
 """Fills the cache from elsewhere, such as a cluster."""
 
 
-def _by_evidence(records: list[Record], enough: Callable[[list[Record]], bool]) -> dict[Evidence, list[Record]]:
+def _by_evidence(
+    records: list[Record], enough: Callable[[list[Record]], bool]
+) -> dict[Evidence, list[Record]]:
     """Apart if rows with and without context each suffice for a head; otherwise together."""
     parts: dict[Evidence, list[Record]] = {"context": [], "none": []}
     for record in records:
@@ -47,14 +53,21 @@ def _by_evidence(records: list[Record], enough: Callable[[list[Record]], bool]) 
 
 
 def _fit_probing(
-    records: list[Record], reader: Reader, recipe: Recipe, rates: Rates, cache: ReadingCache, read_ahead: ReadAhead | None
+    records: list[Record],
+    reader: Reader,
+    recipe: Recipe,
+    rates: Rates,
+    cache: ReadingCache,
+    read_ahead: ReadAhead | None,
 ) -> ProbingDetector:
     labelled = [record for record in records if record.label is not None] if recipe.answers else []
     marked = list(filter(teaches_where, records)) if recipe.spans else []
     whether = _by_evidence(labelled, lambda rows: answer_shortfall(rows) is None)
     where = _by_evidence(marked, lambda rows: len(rows) >= FEWEST_SPAN_ROWS)
     if not whether and not where:
-        raise HaludetError(answer_shortfall(labelled) if recipe.answers and not marked else _too_few_spans(marked))
+        raise HaludetError(
+            answer_shortfall(labelled) if recipe.answers and not marked else _too_few_spans(marked)
+        )
     if labelled and not whether:
         log.warning(f"Only the span head is trained. {answer_shortfall(labelled)}")
     needs = Needs(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
@@ -67,13 +80,22 @@ def _fit_probing(
     held_out: list[Array] = []
     for evidence, rows in whether.items():
         assert recipe.answers
-        labels, examples = np.array([row.label for row in rows]), partial(read_examples, reader, rows, needs, cache)
+        labels, examples = (
+            np.array([row.label for row in rows]),
+            partial(read_examples, reader, rows, needs, cache),
+        )
         answer_heads[evidence], scores = fit_answer_head(
             recipe.answers, examples, labels, group_ids(rows), reader.frozen.device, recipe.seed
         )
         held_out.append(scores)
     span_heads = {
-        evidence: fit_span_head(recipe.spans, partial(read_examples, reader, rows, needs, cache), rows, group_ids(rows), recipe.seed)
+        evidence: fit_span_head(
+            recipe.spans,
+            partial(read_examples, reader, rows, needs, cache),
+            rows,
+            group_ids(rows),
+            recipe.seed,
+        )
         for evidence, rows in where.items()
         if recipe.spans
     }
@@ -124,7 +146,12 @@ def train(
     if recipe.answers and {*recipe.answers.learners} & {*TREE_LEARNERS}:
         require("treelite", "paper")
     if not isinstance(reader, Reader):
-        spec = {"model": str(reader), "revision": revision, "quantization": quantization, "window": window}
+        spec = {
+            "model": str(reader),
+            "revision": revision,
+            "quantization": quantization,
+            "window": window,
+        }
         reader = Reader(validated(ReaderSpec, spec), validated(Runtime, runtime))
     if recipe.boundary is None:
         return _fit_probing(records, reader, recipe, rates, cache or ReadingCache(), read_ahead)

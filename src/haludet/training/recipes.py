@@ -40,7 +40,15 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 PAPER_NETWORK = NetworkSettings(
-    width=384, layers=6, heads=8, dropout=0.25, epochs=45, warmup_epochs=5, patience=15, batch_size=28, learning_rate=2e-4
+    width=384,
+    layers=6,
+    heads=8,
+    dropout=0.25,
+    epochs=45,
+    warmup_epochs=5,
+    patience=15,
+    batch_size=28,
+    learning_rate=2e-4,
 )
 RECIPES = {
     "default": Recipe(),
@@ -72,7 +80,9 @@ def load_recipe(recipe: Recipe | str | Path) -> Recipe:
     try:
         changes = tomllib.loads(Path(recipe).read_text(encoding="utf-8-sig"))
     except OSError:
-        raise HaludetError(f"There is no recipe {recipe}: use {', '.join(RECIPES)} or a TOML file.") from None
+        raise HaludetError(
+            f"There is no recipe {recipe}: use {', '.join(RECIPES)} or a TOML file."
+        ) from None
     except ValueError as error:
         raise HaludetError(f"{recipe} is not valid TOML ({error}): correct it.") from None
     base = str(changes.pop("base", "default"))

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint browser
+
+demo: .venv/ready
+	$(BIN)/haludet check examples/answers.jsonl
+
+test: .venv/ready browser
+	$(BIN)/pytest -q
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# torch goes in first, so that no other package pulls in another build of it.
+.venv/ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q $$(grep "^torch==" requirements-dev.txt)
+	$(BIN)/pip install -q -r requirements-dev.txt -e ".[all]"
+	touch $@
+
+# Set CHROMIUM to use a browser that is installed elsewhere.
+browser:
+	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null || (apt-get update -qq && apt-get install -y -qq chromium)

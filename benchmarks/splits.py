@@ -1,0 +1,84 @@
+"""The training and test rows of the method tables, at sizes that two cores can finish."""
+
+from benchmarks import mixture
+from benchmarks.common import (
+    CAUSAL,
+    ENCODER,
+    load,
+    own_answers,
+    sample,
+    without_context,
+    work_folder,
+)
+from haludet.data.translate import translate
+from haludet.generation.backends import open_generator
+from haludet.generation.journal import Journalled
+
+LANGUAGES = ["en", "fr", "bn", "am"]
+
+
+def halueval():
+    return without_context(load("halueval/qa.train")[:1600]), without_context(
+        load("halueval/qa.test")
+    )
+
+
+def pairs():
+    return own_answers("train", pairs=True).records[:600], own_answers("test", pairs=True).records[
+        :160
+    ]
+
+
+def judged():
+    return load("judged/triviaqa.train"), load("judged/triviaqa.test")
+
+
+def own():
+    return own_answers("train").records, own_answers("test").records
+
+
+def french():
+    """The paper's protocol: HaluEval's pairs by machine translation, here by T5."""
+    journal = work_folder() / "translations.journal"
+    forth, back = (
+        Journalled(open_generator(name), journal)
+        for name in ("google-t5/t5-small", "google/flan-t5-small")
+    )
+    training, test = halueval()
+    english = [
+        [r.model_copy(update={"lang": "en"}) for r in rows] for rows in (training[:360], test[:200])
+    ]
+    return tuple(translate(rows, ["fr"], forth, back).records for rows in english)
+
+
+def grounded_test(whole=False):
+    sizes = {
+        "en": 10_000,
+        "fr": 10_000,
+        "am": 200,
+        "ar": 120,
+        "de": 120,
+        "es": 120,
+        "hi": 120,
+        "zh": 120,
+    }
+    return [
+        r
+        for lang, rows in sizes.items()
+        for r in sample(load(f"grounded/{lang}.test"), 10_000 if whole else rows)
+    ]
+
+
+def grounded():
+    return tuple(
+        [r for r in rows if r.lang in LANGUAGES] for rows in (mixture.grounded(), grounded_test())
+    )
+
+
+def facts():
+    return [r for lang in LANGUAGES[:3] for r in mixture.facts(lang, 300)], load("facts/*.test")
+
+
+SETS = {"halueval": halueval, "pairs": pairs, "judged": judged, "own": own, "french": french}
+LANGUAGE_SETS = {"facts": facts, "grounded": grounded}
+READERS = dict.fromkeys(SETS, CAUSAL) | dict.fromkeys(LANGUAGE_SETS, ENCODER)

@@ -165,12 +165,9 @@ class Calibration(Fitted):
         pool = next((self.pools[n] for n in reversed(condition.pools) if n in self.pools), None)
         line = (pool.slope, pool.intercept) if pool and self.youden is None else (1.0, 0.0)
         probability = float(sigmoid(np.array(line[0] * score + line[1])))
+        has_context = condition.setting == "context"
         setting, language = SETTING_NAMES[condition.setting], language_name(condition.lang)
-        remedy = (
-            _CALIBRATE
-            if condition.setting == "context"
-            else f"add evidence as context, or {_CALIBRATE}"
-        )
+        remedy = _CALIBRATE if has_context else f"add evidence as context, or {_CALIBRATE}"
 
         def unsure(reason: str) -> Decision:
             return Decision("unsure", probability, reason)
@@ -189,11 +186,10 @@ class Calibration(Fitted):
                 f"This detector was not calibrated on {condition.length} answers {setting}: {_CALIBRATE}."
             )
         if validated is False or not pool.beats_chance:
+            better = "use a larger reader" if has_context else "add evidence as context"
             return unsure(
                 f"This detector does little better than chance on {condition.length} answers in "
-                f"{language} {setting}: "
-                f"{'train one with a larger reader' if condition.setting == 'context' else 'add evidence as context'}."
-                f"{'train one with a larger reader' if condition.setting == 'context' else 'add evidence as context'}."
+                f"{language} {setting}: {better}."
             )
         low, high = (
             pool.thresholds(self.rates) if self.youden is None else (self.youden, self.youden)
@@ -217,9 +213,5 @@ class Calibration(Fitted):
             return Decision("hallucinated", probability, None)
         if score < low or low == high:
             return Decision("faithful", probability, None)
-        help_ = (
-            "have a person check it"
-            if condition.setting == "context"
-            else "evidence as context would help"
-        )
+        help_ = "have a person check it" if has_context else "evidence as context would help"
         return unsure(f"The score is one that both right and wrong answers get: {help_}.")

@@ -3,18 +3,20 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from tokenizers import Tokenizer
 
 from haludet.arrays import Array
 from haludet.errors import RowError
+from haludet.reading.gathering import gather
 from haludet.records.record import Record
+from haludet.records.text import sentences
 
 LAYOUT_VERSION = 1
 MAX_WINDOWS = 2_000
+_ONE_CLAIM_TOKENS = 24
 
 # A causal reader can't look back from the answer's own tokens, so these sum the answer up.
 _CLOSING = "\nCorrect?"
@@ -37,6 +39,7 @@ class Window:
     """Causal: before the answer, after it, the end. Encoder: the start, before it, the end."""
     second_segment: int
     """Where an encoder's token type changes."""
+    gathered: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Layout:
 
     def __init__(self, tokenizer: Any, causal: bool, window: int) -> None:
         self.causal, self.window = causal, window
-        # Our own copy: nothing changes its settings later, so threads can share it.
-        self._tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        # Nothing else may use this tokenizer: a call through transformers would change its settings.
+        self._tokenizer = tokenizer.backend_tokenizer
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
@@ -124,15 +127,29 @@ class Layout:
         if answer_at == len(ids) or not parts[3].strip():
             raise RowError("The answer is empty.")
         answer = ids[answer_at:]
+        evidence_starts = (
+            [start for start, _ in sentences(parts[0])] if len(ids) > self.window // 2 else []
+        )
+        several_claims = len(answer) > _ONE_CLAIM_TOKENS or len(sentences(parts[3].strip())) > 1
         windows = self._windows(
-            ids[:question_at], ids[question_at:cue_at], ids[cue_at:answer_at], answer
+            ids[:question_at],
+            ids[question_at:cue_at],
+            ids[cue_at:answer_at],
+            answer,
+            np.searchsorted(offsets[:, 1], evidence_starts, side="right").tolist() * several_claims,
         )
         answer_offsets = np.maximum(offsets[answer_at:] - borders[-1], 0).astype(np.int32)
         return Laid(windows, answer_offsets, np.array(answer, dtype=np.int32))
 
     def _windows(
-        self, context: list[int], question: list[int], cue: list[int], answer: list[int]
+        self,
+        context: list[int],
+        question: list[int],
+        cue: list[int],
+        answer: list[int],
+        sentence_starts: list[int],
     ) -> list[Window]:
+        """With the context's `sentence_starts`, a long context also gets a gathered window."""
         room = self.window - sum(map(len, (self._opening, self._separator, self._closing, cue)))
         if len(context) + len(question) + len(answer) <= room:
             return [self._window(context, question, cue, answer, range(len(answer)), 0)]
@@ -162,6 +179,15 @@ class Layout:
                 self._window(context[low:high], question, cue, piece, owned, start)
                 for low, high in passages
             ]
+            if len(passages) > 1 and sentence_starts:
+                evidence = gather(context, sentence_starts, question + piece, context_room)
+                if evidence:
+                    windows.append(
+                        replace(
+                            self._window(evidence, question, cue, piece, owned, start),
+                            gathered=True,
+                        )
+                    )
         return windows
 
     def _window(

@@ -12,6 +12,8 @@ from haludet.reading.reading import Reading
 
 # About half a sentence each way, so that one claim is judged against one passage.
 _CLAIM_REACH = 8
+# Only the gathered window shows a whole answer all its evidence, so it wins near ties.
+_GATHERED_LEAD = 0.25
 
 
 def _support(window: Window) -> Array:
@@ -48,7 +50,7 @@ class Merger:
             return
         window = self._laid.windows[number]
         tokens = window.first_token + np.arange(len(window.answer))
-        support = _support(window) - 1e-9 * number
+        support = _support(window) + _GATHERED_LEAD * window.gathered - 1e-9 * number
         if values["alignment"].size:
             # Meaning counts too, for paraphrases and evidence in another language.
             _, match, _, around, coverage = values["alignment"].mean(1).T

@@ -53,14 +53,14 @@ class FrozenModel:
         self.runtime = runtime
         revision = resolve_revision(self.name, spec.revision)
         self.config = load_pretrained(transformers.AutoConfig, self.name, revision)
-        self.tokenizer = load_pretrained(transformers.AutoTokenizer, self.name, revision)
+        tokenizer = load_pretrained(transformers.AutoTokenizer, self.name, revision)
         text = self.config.get_text_config()
         kind = self.config.model_type
         if self.config.is_encoder_decoder or not hasattr(text, "num_hidden_layers"):
             raise HaludetError(
                 f"{self.name} is a {kind} model: use a causal language model or an encoder."
             )
-        if not hasattr(self.tokenizer, "backend_tokenizer"):
+        if not hasattr(tokenizer, "backend_tokenizer"):
             raise HaludetError(
                 f"The tokenizer of {self.name} gives no character offsets: use a model with a "
                 "tokenizer.json."
@@ -71,17 +71,17 @@ class FrozenModel:
             kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
             or getattr(text, "is_decoder", False)
         )
-        self.pad_id: int = self.tokenizer.pad_token_id or 0
+        self.pad_id: int = tokenizer.pad_token_id or 0
 
         # RoBERTa's position table is two entries longer than the text it can take.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
         self.limit = limit = int(
-            min(positions - 2 * ("roberta" in kind), self.tokenizer.model_max_length)
+            min(positions - 2 * ("roberta" in kind), tokenizer.model_max_length)
         )
         window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
-        self.layout = Layout(self.tokenizer, self.causal, window)
+        self.layout = Layout(tokenizer, self.causal, window)
         local = (
             getattr(text, k, None)
             for k in ("sliding_window", "window_size", "attention_chunk_size")
@@ -98,6 +98,11 @@ class FrozenModel:
         self.dtype = choose_dtype(runtime.precision, self.device)
         if spec.quantization == "int8":
             self.device, self.dtype = torch.device("cpu"), torch.float32
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        """For writing text. The layout keeps one of its own."""
+        return load_pretrained(transformers.AutoTokenizer, self.name, self.spec.revision)
 
     @cached_property
     def module(self) -> Any:

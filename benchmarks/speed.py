@@ -1,0 +1,245 @@
+"""The CPU rows of docs/speed.md, side by side in one run: python -m benchmarks.speed [SECTION...]
+
+LettuceDetect runs from its own environment: set LETTUCE_PYTHON to that environment's python.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn import ensemble
+
+import haludet
+from benchmarks.common import CAUSAL, ENCODER, load, without_context
+from benchmarks.plain import plain_batches
+from benchmarks.timing import network_training_rates, seconds
+from haludet.answers.learners import make_learner
+from haludet.reading.cache import ReadingCache
+from haludet.reading.reader import Reader
+from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.training.recipes import RECIPES
+from tests import tiny
+
+FLOAT32 = Runtime(precision="float32", device="cpu")
+
+
+def report(path, against, theirs, ours, unit):
+    print(
+        f"| {path} | {against} | {theirs:.3g} | {ours:.3g} {unit} | {ours / theirs:.2f}× |",
+        flush=True,
+    )
+
+
+def rate(reader, rows):
+    list(reader.read(rows[:2]))
+    return len(rows) / seconds(lambda: list(reader.read(rows)))
+
+
+def reading():
+    reader, rows = Reader(CAUSAL, FLOAT32), load("judged/triviaqa.test")[400:464]
+    model = reader.frozen.module
+    ours = rate(reader, rows)
+    for size, name in ((1, "one-row loop"), (32, "plain batches of 32")):
+        plain = len(rows) / seconds(lambda size=size: plain_batches(model, reader, rows, size))
+        report("Reading, float32", name, plain, ours, "rows/s")
+
+    left, right = torch.randn(2, 2048, 2048)
+    peak = max(2 * 2048**3 / seconds(lambda: left @ right) for _ in range(5))
+    before = reader.tokens_run
+    taken = seconds(lambda: list(reader.read(rows)))
+    body = sum(weight.numel() for weight in reader.frozen.blocks.parameters())
+    scored = sum(len(row.token_ids) + 1 for row in reader.frozen.layout.lay(rows))
+    done = 2 * ((reader.tokens_run - before) * body + scored * model.lm_head.weight.numel())
+    report("Reading, float32", "a large matrix product", peak / 1e9, done / taken / 1e9, "GFLOP/s")
+
+    pairs = load("halueval/qa.test")[:16]
+    apart = sum(seconds(lambda half=half: list(reader.read(pairs[half::2]))) for half in (0, 1))
+    report(
+        "Two answers to one context",
+        "read apart",
+        len(pairs) / apart,
+        rate(reader, pairs),
+        "rows/s",
+    )
+    report(
+        "Reading, int8",
+        "ours in float32",
+        ours,
+        rate(Reader(ReaderSpec(model=CAUSAL, quantization="int8")), rows),
+        "rows/s",
+    )
+    if (default := Reader(CAUSAL)).frozen.dtype != torch.float32:
+        report(
+            "Reading, default precision",
+            "plain batches in float32",
+            plain,
+            rate(default, rows),
+            "rows/s",
+        )
+
+
+def checking():
+    rows = load("grounded/en.test")[::9]
+    for name, own in (("english", load("judged/triviaqa.test")[:64]), ("multilingual", rows)):
+        detector = haludet.Detector.from_pretrained(name)
+        detector.warm_up()
+        read, spent = detector.reader._read, []
+
+        def timed_read(*arguments, read=read, spent=spent):
+            start, result = time.perf_counter(), read(*arguments)
+            spent.append(time.perf_counter() - start)
+            return result
+
+        detector.reader._read = timed_read
+        lines = [json.dumps(row.as_row() | {"lang": None}) for row in own]
+        whole = seconds(
+            lambda d=detector, lines=lines: [
+                v.model_dump_json() for v in d.stream(map(json.loads, lines))
+            ]
+        )
+        print(
+            f"{name}: {len(own) / whole:.2f} rows/s, {1 - sum(spent) / whole:.1%} of it outside the reader"
+        )
+        print(
+            f"{name}: one row in "
+            f"{np.median([seconds(lambda d=detector, r=r: d.check_many([r])) for r in own[:7]]):.3f} s"
+        )
+    if python := os.environ.get("LETTUCE_PYTHON"):
+        given = json.dumps([[row.evidence, row.question, row.answer] for row in rows])
+        peer = subprocess.run(
+            [python, Path(__file__).with_name("peer_lettuce.py")],
+            input=given,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        report(
+            "check_many with context",
+            "LettuceDetect",
+            float(peer.stdout.split()[-1]),
+            len(rows) / whole,
+            "rows/s",
+        )
+
+
+def measured(*arguments):
+    """The seconds and peak megabytes of a fresh Python process."""
+    launcher = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
+        "capture_output=True); "
+    )
+    launcher += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    start = time.perf_counter()
+    peak = subprocess.check_output(
+        [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    )
+    return time.perf_counter() - start, int(peak) / 1024
+
+
+def cold():
+    question = ["--question", "Who wrote the novel Dracula?", "--answer", "Bram Stoker"]
+    for name, loader, more in (
+        (CAUSAL, "AutoModelForCausalLM", []),
+        (ENCODER, "AutoModel", ["--context", "Stoker wrote Dracula."]),
+    ):
+        code = (
+            f"import transformers as t; t.AutoTokenizer.from_pretrained({name!r}); "
+            f"t.{loader}.from_pretrained({name!r}, dtype='float32')"
+        )
+        plain, _ = min(measured("-c", code) for _ in range(2))
+        ours, peak = min(measured("-m", "haludet", "check", *question, *more) for _ in range(2))
+        report(
+            f"One cold answer, {name.split('/')[1][:12]}, {peak:.0f} MB",
+            "loading the reader",
+            plain,
+            ours,
+            "s",
+        )
+    print(f"--help: {measured('-m', 'haludet', '--help')[0]:.2f} s")
+
+
+def growth():
+    """With a tiny reader, so that the time and memory are haludet's own."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["HALUDET_CACHE"] = name
+        recipe = RECIPES["default"].changed(spans={"members": 1})
+        haludet.train(
+            tiny.toy_rows(120), tiny.build("llama", folder / "reader"), recipe
+        ).save_pretrained(folder / "toy")
+        files = {
+            f"{count:,} rows": tiny.toy_rows(count)
+            for count in (1_000, 10_000, *[100_000] * ("--whole" in sys.argv))
+        }
+        files |= {
+            f"a context of {size:,} characters": [
+                {"answer": "It is 12.", "context": "some words" * (size // 10)}
+            ]
+            for size in (50_000, 500_000)
+        }
+        for title, rows in files.items():
+            (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+            taken, peak = measured(
+                "-m",
+                "haludet",
+                "check",
+                folder / "rows.jsonl",
+                "--detector",
+                folder / "toy",
+                "--out",
+                folder / "out.csv",
+                "--overwrite",
+            )
+            print(f"| {title} | {taken:.1f} s | {peak:.0f} MB |", flush=True)
+        del os.environ["HALUDET_CACHE"]
+
+
+def paper():
+    report(
+        "paper network",
+        "eager folds in turn",
+        *network_training_rates(torch.device("cpu"), steps=3),
+        "steps/s",
+    )
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 576)).astype(np.float32)
+    labels = (x[:, :20].sum(1) + 3 * rng.normal(size=len(x)) > 0).astype(int)
+    ours = {name: make_learner(name, True, 0) for name in RECIPES["paper"].answers.learners}
+    published = {name: make_learner(name, True, 0) for name in ours}
+    published["boosting"] = ensemble.GradientBoostingClassifier(
+        n_estimators=250, learning_rate=0.02, max_depth=6
+    )
+    published["xgboost"].set_params(max_bin=256)
+    published["lightgbm"].set_params(max_bin=255)
+    rates = (
+        1 / seconds(lambda own=own: [each.fit(x, labels) for each in own.values()])
+        for own in (published, ours)
+    )
+    report("paper learners", "as published", *rates, "fits/s")
+
+
+def training():
+    rows = (
+        load("judged/triviaqa.train")
+        + load("judged/triviaqa.test")
+        + without_context(load("halueval/qa.train")[:1600] + load("halueval/qa.test"))
+    )
+
+    for _ in Reader(CAUSAL).read(rows[:10_000], cache=ReadingCache()):
+        pass
+    print(
+        f"Training on 10,000 cached rows: {seconds(lambda: haludet.train(rows[:10_000], CAUSAL)):.0f} s"
+    )
+
+
+if __name__ == "__main__":
+    sections = {own.__name__: own for own in (reading, checking, cold, growth, paper, training)}
+    print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
+    for section in [name for name in sys.argv[1:] if name != "--whole"] or sections:
+        sections[section]()

@@ -1,11 +1,15 @@
 """The tables of docs/comparison.md: python -m benchmarks.tables [methods|ablations|languages]
 
-Run benchmarks.paper_fits first, with the work folder as its FOLDER.
+Run benchmarks.paper_fits first, with the work folder as its FOLDER. lm-polygraph runs from its own
+environment: set POLYGRAPH_PYTHON to that environment's python.
 """
 
 import json
+import os
+import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +19,7 @@ from haludet.baselines import registry
 from haludet.baselines.bench import Bench
 from haludet.evaluation.compare import Result, compare, labels_of, rank
 from haludet.evaluation.languages import language_matrices
+from haludet.generation.prompts import answer_request
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.intervals import bootstrap
 from haludet.metrics.splits import group_ids
@@ -55,6 +60,17 @@ def sampled(name, test):
     return sample(test, SAMPLED_ROWS[name]) if name == "judged" else test[: SAMPLED_ROWS[name]]
 
 
+def polygraph(rows):
+    if "POLYGRAPH_PYTHON" not in os.environ:
+        return {}
+    given = json.dumps([CAUSAL, [[answer_request(row).plain, row.answer] for row in rows]])
+    script = Path(__file__).with_name("peer_polygraph.py")
+    scores = json.loads(
+        subprocess.check_output([os.environ["POLYGRAPH_PYTHON"], script], input=given, text=True)
+    )
+    return {f"lm-polygraph {name}": Result(np.array(own), 1) for name, own in scores.items()}
+
+
 def methods():
     bench, whole, parts, paper = causal_bench(), {}, {}, paper_scores()
     for name, split in SETS.items():
@@ -80,7 +96,9 @@ def methods():
                 for m, r in whole[name].items()
                 if r.figures
             }
-            parts[name] |= run(bench, COSTLY, training, few)
+            parts[name] |= run(bench, COSTLY, training, few) | (
+                polygraph(few) if name == "own" else {}
+            )
             print(name, len(few), "sampled; best:", rank(parts[name], few), flush=True)
     print_table(
         ["Method", *whole],
@@ -98,7 +116,7 @@ def methods():
         ["Method", *parts, "Passes", "Seconds a row"],
         [
             [m, *(cell(own, m) for own in parts.values()), *costs.get(m, "––")]
-            for m in registry.STANDARD
+            for m in dict.fromkeys([*registry.STANDARD, *parts["own"]])
         ],
     )
 

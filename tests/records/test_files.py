@@ -36,6 +36,7 @@ VARIANTS = {
     .replace("\t1\n", "\tYes\n")
     .replace("\t0\n", "\tFALSE\n")
     .encode(),
+    "spaced.csv": SEMICOLONS.replace(";", "; ").replace(" 1\n", " 1E+00\n").encode(),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
     "lines.jsonl": LINES.encode("utf-16"),
     "lines.json": LINES.encode("utf-8-sig"),

@@ -65,6 +65,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     log = logging.getLogger("haludet")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -29,12 +29,14 @@ def quiet_transformers() -> Iterator[None]:
     logging: Any = transformers.logging
     level = logging.get_verbosity()
     logging.set_verbosity_error()
-    logging.set_tqdm_hook(lambda make, args, options: make(*args, **options | {"disable": True}))
+    hook = logging.set_tqdm_hook(
+        lambda make, args, options: make(*args, **options | {"disable": True})
+    )
     try:
         yield
     finally:
         logging.set_verbosity(level)
-        logging.set_tqdm_hook(None)
+        logging.set_tqdm_hook(hook)
 
 
 def load_pretrained(loader: Any, name: str, revision: str | None = None, **options: Any) -> Any:

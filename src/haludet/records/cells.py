@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from haludet.errors import RowError
@@ -9,8 +10,8 @@ from haludet.errors import RowError
 MAX_NESTING = 64
 
 _TRUTH = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y"], 1),
-    **dict.fromkeys(["0", "0.0", "0,0", "false", "no", "n"], 0),
+    **dict.fromkeys(["1", "true", "yes", "y"], 1),
+    **dict.fromkeys(["0", "false", "no", "n"], 0),
 }
 _VERDICTS = {
     **dict.fromkeys(["hallucinated", "hallucination", "incorrect", "wrong"], 1),
@@ -83,6 +84,8 @@ def aliases(value: Any) -> tuple[str, ...]:
 def label(value: Any, yes_means: int = 1) -> int | None:
     """1 for hallucinated. Words such as "faithful" mean the same whichever way the column points."""
     word = text(value).strip().lower().replace("_", " ")
+    with suppress(ValueError):  # 1.0, 1,0 and 1E+00 are 1.
+        word = repr(float(word.replace(",", "."))).removesuffix(".0")
     if word in _TRUTH:
         return yes_means if _TRUTH[word] else 1 - yes_means
     if word and word not in _VERDICTS:

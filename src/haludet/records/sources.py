@@ -39,7 +39,8 @@ def _encoding(name: str, stream: IO[bytes]) -> str:
     stream.seek(0)
     # Valid UTF-8 needs no guessing. The decoder allows for a sample that ends inside a character.
     with suppress(UnicodeDecodeError):
-        if "\0" not in codecs.getincrementaldecoder("utf_8")().decode(sample):
+        text = codecs.getincrementaldecoder("utf_8")().decode(sample)
+        if text.count("\0") <= len(text) // 10:  # More are UTF-16 without a byte-order mark.
             return "utf_8_sig"
     best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5).best()
     if best is None:

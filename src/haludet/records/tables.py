@@ -59,15 +59,20 @@ def delimited_rows(
     top = list(islice(lines, _HEADER_SEARCH_ROWS))
     csv.field_size_limit(max(cell_limit, csv.field_size_limit()))
 
-    def fields_named(separator: str) -> int:
+    def header(separator: str) -> tuple[int, list[str]]:
         rows = [next(csv.reader([line.strip("\r\n")], delimiter=separator), []) for line in top]
-        return _header_position(rows, columns)[0]
+        fields, at = _header_position(rows, columns)
+        return fields, rows[at]
 
-    separator = max(likely + _SEPARATORS, key=fields_named)
+    separator = max(likely + _SEPARATORS, key=lambda separator: header(separator)[0])
+    # If the header has a space after each separator, so do the rows, and it is not their text.
+    spaced = {cell[:1] for cell in header(separator)[1][1:]} == {" "}
     if top and top[0].lower().startswith("sep="):  # Excel's own hint
         separator = top.pop(0)[4:5]
     # Strict, or an unclosed quote would swallow the rows after it without a word.
-    reader = csv.reader(chain(top, lines), delimiter=separator, strict=True)
+    reader = csv.reader(
+        chain(top, lines), delimiter=separator, strict=True, skipinitialspace=spaced
+    )
     try:
         yield from _under_header(name, map(_unguarded, reader), columns)
     except csv.Error as error:

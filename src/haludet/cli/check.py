@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from haludet.cli import options
 from haludet.errors import HaludetError
 
 
 def check(
+    invocation: Context,
     files: Annotated[
         list[str] | None,
         Argument(metavar="FILE...", help="Rows to check, or - for standard input."),
@@ -48,7 +49,7 @@ def check(
         )
     options.check_outputs([out, report], files or [], overwrite)
 
-    from haludet.cli import checking
+    from haludet.cli import checking, presenting
 
     names = options.parse_columns(columns)
     rows = (
@@ -56,13 +57,6 @@ def check(
         if files
         else [options.given(question=question, answer=answer, context=context)]
     )
-    settings = options.given(
-        false_alarms=false_alarms,
-        misses=misses,
-        device=device,
-        device_map=device_map,
-        precision=precision,
-        compile=compile,
-    )
+    settings = options.model_settings(invocation)
     job = checking.Job(detector, settings, ray, all_spans or format == "mushroom", lang)
-    checking.present(job, rows, names, out, report, submission=format == "mushroom")
+    presenting.present(job, job.items(rows, names), out, report, submission=format == "mushroom")

@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, echo
+from typer import Context, Option, echo
 
 from haludet.cli import options
 from haludet.errors import require
 
 
 def compare(
+    invocation: Context,
     files: options.Files,
     reader: options.ReaderName,
     test: Annotated[
@@ -68,7 +69,7 @@ def compare(
         for name in registry.ABLATIONS
         if ablations and name.partition("-")[0] in chosen
     }
-    runtime = Runtime(**options.given(device=device, device_map=device_map, precision=precision))
+    runtime = Runtime(**options.model_settings(invocation))
     lines = (
         passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
     )

@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Context, Option, echo
 
 from haludet.cli import options
 from haludet.errors import require
 
 
 def evaluate(
+    invocation: Context,
     files: options.Files,
     detector: options.DetectorName = None,
     as_json: options.AsJson = False,
@@ -41,13 +42,7 @@ def evaluate(
     from haludet.records.writers import json_line
     from haludet.reports import html, plots, tables, terminal
 
-    settings = options.given(
-        false_alarms=false_alarms,
-        misses=misses,
-        device=device,
-        device_map=device_map,
-        precision=precision,
-    )
+    settings = options.model_settings(invocation)
     result = score(Detector.from_pretrained(detector, **settings), records)
     shown = tables.evaluation_tables(
         replace(result, answers={}) if all_spans and result.spans else result

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from haludet.errors import HaludetError
 
@@ -62,6 +62,12 @@ Compile = Annotated[
 
 def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def model_settings(invocation: Context) -> dict[str, Any]:
+    """The options on thresholds and on running the model that a command was given."""
+    names = ("false_alarms", "misses", "device", "device_map", "precision", "compile")
+    return given(**{name: invocation.params.get(name) for name in names})
 
 
 def parse_columns(text: str | None) -> dict[str, str]:

@@ -3,13 +3,14 @@
 import os
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from haludet.cli import options
 from haludet.errors import require
 
 
 def serve(
+    invocation: Context,
     detector: options.DetectorName = None,
     host: Annotated[
         str, Option(help="Any address but loopback needs a key in HALUDET_SERVE_KEY.")
@@ -43,14 +44,7 @@ def serve(
     from haludet.detectors.base import Detector
     from haludet.serving.app import create_app
 
-    settings = options.given(
-        false_alarms=false_alarms,
-        misses=misses,
-        device=device,
-        device_map=device_map,
-        precision=precision,
-        compile=compile,
-    )
+    settings = options.model_settings(invocation)
     # The access log would hold query strings, which are users' text.
     uvicorn.run(
         create_app(Detector.from_pretrained(detector, **settings), service),

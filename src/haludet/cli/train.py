@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, echo
+from typer import Context, Option, echo
 
 from haludet.cli import options
 
@@ -24,6 +24,7 @@ def _save(detector: Any, out: Path, overwrite: bool) -> None:
 
 
 def train(
+    invocation: Context,
     files: options.Files,
     reader: options.ReaderName,
     out: Destination,
@@ -50,16 +51,8 @@ def train(
 
     from haludet.training import pipeline
 
-    settings = options.given(
-        revision=revision,
-        window=window,
-        quantization=quantization,
-        false_alarms=false_alarms,
-        misses=misses,
-        device=device,
-        device_map=device_map,
-        precision=precision,
-        compile=compile,
+    settings = options.model_settings(invocation) | options.given(
+        revision=revision, window=window, quantization=quantization
     )
     if ray:
         from haludet.integrations.ray_jobs import ray_reading

@@ -121,7 +121,7 @@ def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any
         lines = _lines(name, io.TextIOWrapper(stream, _encoding(name, stream), newline=""))
         first = next((line for line in lines if line.strip()), "")
         suffix = Path(name).suffix.lower()
-        if suffix in (".jsonl", ".ndjson") or (
+        if suffix in (".json", ".jsonl", ".ndjson") or (
             suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")
         ):
             yield from _json_rows(

@@ -1,0 +1,81 @@
+"""Where the verdicts of `haludet check` go: a file, a terminal, a pipe, a report."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from haludet.cli.checking import Item, Job
+from haludet.files import write_text
+from haludet.progress import log, track
+from haludet.records.verdict import Verdict
+from haludet.records.writers import file_format, json_line, write_rows
+from haludet.reports.html import shown_row, verdict_report
+from haludet.reports.terminal import show_verdict
+
+
+def _submission(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "id": verdict.id,
+        "hard_labels": [[span.start, span.end] for span in verdict.spans],
+        "soft_labels": [
+            {"start": start, "end": end, "prob": prob} for start, end, prob in verdict.profile
+        ],
+    }
+
+
+def _beside(row: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
+    """The user's columns, then the verdict's. One of theirs that ours would replace becomes `input_NAME`."""
+    ours, theirs = verdict.model_dump(), {}
+    for name, value in row.items():
+        if name in ("id", "lang") and (value is None or str(value) == ours[name]):
+            ours[name] = ours[name] if value is None else value
+        else:
+            while name in ours or name in theirs:
+                name = f"input_{name}"
+        theirs[name] = value
+    return theirs | ours
+
+
+def present(
+    job: Job, items: Iterator[Item], out: Path | None, report: Path | None, submission: bool
+) -> None:
+    counts: Counter[str] = Counter()
+    shown: list[dict[str, Any]] = []
+    journal = out.with_name(f".{out.name}.partial") if out and file_format(out) else None
+    stdout = sys.stdout
+    highlighted = stdout.isatty() and not out and not submission
+
+    def results() -> Iterator[tuple[Item, Verdict]]:
+        pairs = job.resumed(items, journal) if journal else job.run(items)
+        for item, verdict in pairs if highlighted else track(pairs, "Checking"):
+            counts[verdict.verdict] += 1
+            if report:
+                shown.append(shown_row(item.record, verdict))
+            yield item, verdict
+
+    # Ray prints its notices, which must not mix with the verdicts.
+    with redirect_stdout(sys.stderr):
+        if out and journal:
+            write_rows(
+                out, (_submission(v) if submission else _beside(i.row, v) for i, v in results())
+            )
+            journal.unlink(missing_ok=True)
+        elif highlighted:
+            console = Console(file=stdout)
+            for item, verdict in results():
+                show_verdict(console, verdict, item.record.question if item.record else "")
+        else:
+            for _, verdict in results():
+                row = _submission(verdict) if submission else verdict.model_dump()
+                stdout.buffer.write(json_line(row).encode() + b"\n")
+            stdout.flush()
+    if report:
+        write_text(report, verdict_report(shown))
+    if counts.total() != 1:
+        kinds = "".join(f", {count:,} {kind}" for kind, count in counts.most_common())
+        log.info(f"Checked {counts.total():,} answers{kinds}.")

@@ -25,7 +25,7 @@ The reader's licence is Apache-2.0.
 | sentences | Sentences of those passages and BMLAMA statements, swapped by script | as above; Apache-2.0 |
 | judged-gold, judged-paraphrases | {_EVOUNA} |
 | halueval | HaluEval QA, whose wrong answers a model wrote, with partners matched in style by script | MIT |
-| paraphrases | `benchmarks/paraphrases.txt`: model-written and model-labelled | MIT |
+| paraphrases, contradictions | Their `.txt` files in `benchmarks/`: model-written and model-labelled | MIT |
 {_SHARED}
 The reader's licence is MIT. Its NLI training data includes ANLI and XNLI, which have
 non-commercial terms; check whether that matters for your use.

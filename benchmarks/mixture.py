@@ -71,10 +71,10 @@ def _surrounded(record, before, after):
     return record.model_copy(update={"answer": answer, "spans": spans})
 
 
-def paraphrases():
+def written_cases(name):
     """Model-written cases: single replies, and several of them joined into a paragraph or list."""
     rng, rows = random.Random(0), []
-    text = Path(__file__).with_name("paraphrases.txt").read_text(encoding="utf-8")
+    text = Path(__file__).with_name(f"{name}.txt").read_text(encoding="utf-8")
     for number, case in enumerate(text.split("\n@ ")[1:]):
         head, *lines = case.strip().split("\n")
         lang, context = head.split(" ", 1)
@@ -111,7 +111,7 @@ def paraphrases():
                         lang=lang,
                         label=label,
                         spans=spans,
-                        group=f"case-{number}",
+                        group=f"{name}-{number}",
                     )
                 )
     return rows
@@ -214,11 +214,12 @@ def mushroom(languages="*"):
 
 
 def with_context():
-    written = paraphrases()
+    written = written_cases("paraphrases")
     return [
         *_from("grounded", grounded()),
         *_from("sentences", passage_sentences() + bangla_statements()),
         *_from("paraphrases", written + long_contexts(written)),
+        *_from("contradictions", written_cases("contradictions")),
         *_from("judged-gold", judged_with_gold()),
         *_from("judged-paraphrases", judged_paraphrases()),
         *_from("halueval", halueval_matched()),

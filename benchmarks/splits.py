@@ -18,7 +18,7 @@ LANGUAGES = ["en", "fr", "bn", "am"]
 
 
 def halueval():
-    return without_context(load("halueval/qa.train")[:1600]), without_context(
+    return without_context(load("halueval/qa.train")[:2800]), without_context(
         load("halueval/qa.test")
     )
 

@@ -135,7 +135,18 @@ def trained():
         )
 
 
+def paper():
+    """At its published size, on the few rows that a CPU can take; see paper_fits for all of them."""
+    training, test = splits.halueval()
+    figures = evaluate(haludet.train(training[:160], CAUSAL, "paper"), sample(test, 600)).answers[
+        "all"
+    ]
+    print(
+        f"paper, 160 training rows: {figures['auroc'].text()}; surface: {figures['surface_auroc'].text()}"
+    )
+
+
 if __name__ == "__main__":
-    sections = {"bundled": bundled, "spans": spans, "trained": trained}
+    sections = {"bundled": bundled, "spans": spans, "trained": trained, "paper": paper}
     for section in [name for name in sys.argv[1:] if name != "--whole"] or sections:
         sections[section]()

@@ -23,24 +23,29 @@ from haludet.generation.prompts import answer_request
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.intervals import bootstrap
 from haludet.metrics.splits import group_ids
+from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
+from haludet.reading.settings import ReaderSpec
 from haludet.reports.tables import language_tables
 
 COSTLY = ["p-true", "eubhd", "unigram", "nli", "inside"]
 CHEAP = [name for name in registry.STANDARD if name not in [*COSTLY, "paper"]]
-SAMPLED_ROWS = {"halueval": 80, "pairs": 80, "judged": 120, "own": 120}
+SAMPLED_ROWS = {"halueval": 60, "pairs": 60, "judged": 80, "own": 80}
 
 
 def paper_scores():
-    lines = map(json.loads, (work_folder() / "paper-scores.jsonl").open())
+    path = work_folder() / "paper-scores.jsonl"
+    lines = map(json.loads, path.open() if path.exists() else ())
     return {(name, method, language): np.array(scores) for name, method, language, scores in lines}
 
 
-def causal_bench():
+def causal_bench(training):
     passages = [
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
     ][:900:6]
-    return Bench(Reader(CAUSAL), passages=passages)
+    return Bench(
+        Reader(ReaderSpec(model=CAUSAL, primed=suits_priming(training))), passages=passages
+    )
 
 
 def run(bench, names, training, test):
@@ -72,9 +77,10 @@ def polygraph(rows):
 
 
 def methods():
-    bench, whole, parts, paper = causal_bench(), {}, {}, paper_scores()
+    whole, parts, paper = {}, {}, paper_scores()
     for name, split in SETS.items():
         training, test = split()
+        bench = causal_bench(training)
         whole[name] = run(bench, CHEAP, training, test)
         if (name, "paper", "") in paper:
             whole[name]["paper"] = Result(paper[name, "paper", ""], 1)
@@ -127,7 +133,7 @@ def paired(labels, without, full, weights):
 
 
 def ablations():
-    bench, rows = causal_bench(), []
+    rows = []
     fitted = {key[:2]: scores for key, scores in paper_scores().items()}
     for name in ("halueval", "own"):
         training, test = SETS[name]()
@@ -138,7 +144,7 @@ def ablations():
             ]
             fitted |= {
                 (name, method): result.scores
-                for method, result in run(bench, ours, training, test).items()
+                for method, result in run(causal_bench(training), ours, training, test).items()
             }
         for method in registry.ABLATIONS:
             if (name, method) in fitted:

@@ -37,8 +37,8 @@ def test_everyday_answers_with_context_are_mostly_judged_rightly(bundled):
         (row["label"], verdict.verdict)
         for row, verdict in zip(rows, bundled.check_many(rows), strict=True)
     ]
-    assert pairs.count((0, "hallucinated")) + pairs.count((1, "faithful")) <= 4
-    assert pairs.count((1, "hallucinated")) >= 15 and pairs.count((0, "faithful")) >= 15
+    assert pairs.count((0, "hallucinated")) + pairs.count((1, "faithful")) <= 2
+    assert pairs.count((1, "hallucinated")) >= 13 and pairs.count((0, "faithful")) >= 15
 
 
 def test_rows_are_routed_and_scored_alike_in_any_batch(bundled):

@@ -10,6 +10,7 @@ from scipy import special, stats
 from haludet.errors import HaludetError, RowError
 from haludet.reading import reader as reader_module
 from haludet.reading.cache import ReadingCache
+from haludet.reading.priming import PRIMER
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Needs
 from haludet.reading.settings import ReaderSpec, Runtime
@@ -123,6 +124,18 @@ def test_a_shared_prompt_is_read_once(model):
     reader = Reader(model("llama"), EXACT)
     list(reader.read([Record(question="q" * 200, answer=answer) for answer in "abcd"]))
     assert reader.tokens_run < 300
+
+
+def test_a_primed_reader_sees_the_examples_first_and_keeps_its_own_cache_entries(model):
+    bare, primed = (
+        Reader(ReaderSpec(model=model("llama"), primed=flag), EXACT) for flag in (False, True)
+    )
+    (window,) = primed.frozen.layout.lay(ROWS[:1])[0].windows
+    assert primed.frozen.tokenizer.decode(window.ids).startswith(f"<s>{PRIMER}Question: Who?")
+    assert primed.cache_key(ROWS[0], Needs((1,))) != bare.cache_key(ROWS[0], Needs((1,)))
+    np.testing.assert_allclose(
+        next(primed.read(ROWS)).states, next(primed.read(ROWS[:1])).states, atol=1e-4
+    )
 
 
 def test_layer_sampling_has_three_regimes():

@@ -56,6 +56,7 @@ def compare(
     from haludet.evaluation.languages import language_matrices
     from haludet.files import write_text
     from haludet.metrics.intervals import as_json as figures_json
+    from haludet.reading.priming import suits_priming
     from haludet.reading.reader import Reader
     from haludet.reading.settings import ReaderSpec, Runtime
     from haludet.records.writers import json_line
@@ -74,7 +75,10 @@ def compare(
         passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
     )
     bench = Bench(
-        Reader(ReaderSpec(model=reader, quantization=quantization), runtime),
+        Reader(
+            ReaderSpec(model=reader, quantization=quantization, primed=suits_priming(training)),
+            runtime,
+        ),
         passages=lines,
         nli_model=nli_model or NLI_MODEL,
     )

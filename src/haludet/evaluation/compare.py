@@ -70,7 +70,7 @@ def labels_of(records: Sequence[Record]) -> Array:
 
 
 def _remembered(bench: Bench, key: object, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    scope = bench.reader.spec, str(bench.reader.frozen.dtype), key
+    scope = bench.reader.spec.identity, str(bench.reader.frozen.dtype), key
     path = bench.folder / f"{hashlib.sha256(repr(scope).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return dict(json.loads(path.read_bytes()))

@@ -11,6 +11,7 @@ import numpy as np
 from haludet.arrays import Array
 from haludet.errors import RowError
 from haludet.reading.gathering import gather
+from haludet.reading.priming import PRIMER
 from haludet.records.record import Record
 from haludet.records.text import sentences
 
@@ -64,7 +65,7 @@ def even_slices(length: int, room: int, overlap: int) -> list[tuple[int, int]]:
 class Layout:
     """Causal readers get the paper's prompt; encoders get the evidence and the claim as a pair."""
 
-    def __init__(self, tokenizer: Any, causal: bool, window: int) -> None:
+    def __init__(self, tokenizer: Any, causal: bool, window: int, primed: bool = False) -> None:
         self.causal, self.window = causal, window
         # Nothing else may use this tokenizer: a call through transformers would change its settings.
         self._tokenizer = tokenizer.backend_tokenizer
@@ -78,6 +79,9 @@ class Layout:
         first = [at for at, sequence in enumerate(sample.sequence_ids) if sequence == 0]
         second = [at for at, sequence in enumerate(sample.sequence_ids) if sequence == 1]
         self._opening: list[int] = sample.ids[: first[0]]
+        if primed:
+            primer = self._tokenizer.encode(f"{PRIMER}Question", add_special_tokens=False)
+            self._opening += primer.ids[: sum(end <= len(PRIMER) for _, end in primer.offsets)]
         self._separator: list[int] = [] if causal else sample.ids[first[-1] + 1 : second[0]]
         self._closing: list[int] = (
             self._after_text(_CLOSING) if causal else sample.ids[second[-1] + 1 :]

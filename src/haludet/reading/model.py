@@ -21,6 +21,7 @@ from haludet.reading.layout import Layout
 from haludet.reading.settings import ReaderSpec, Runtime
 
 _LONGEST_DEFAULT_WINDOW = 2048
+_SHORTEST_PRIMED_WINDOW = 512
 
 
 @contextmanager
@@ -83,7 +84,8 @@ class FrozenModel:
         window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
-        self.layout = Layout(tokenizer, self.causal, window)
+        primed = spec.primed and self.causal and window >= _SHORTEST_PRIMED_WINDOW
+        self.layout = Layout(tokenizer, self.causal, window, primed)
         local = (
             getattr(text, k, None)
             for k in ("sliding_window", "window_size", "attention_chunk_size")
@@ -94,7 +96,11 @@ class FrozenModel:
         """The longest sequence in which every token sees all that came before it."""
 
         self.spec = ReaderSpec(
-            model=self.name, revision=revision, quantization=spec.quantization, window=window
+            model=self.name,
+            revision=revision,
+            quantization=spec.quantization,
+            window=window,
+            primed=primed,
         )
         self.device = choose_device(runtime.device)
         self.dtype = choose_dtype(runtime.precision, self.device)

@@ -86,7 +86,7 @@ class Reader:
 
     def cache_key(self, record: Record, needs: Needs) -> str:
         layers = self.cached_needs(needs).layers
-        return f"{self.spec!r} {self.frozen.dtype} {LAYOUT_VERSION} {layers} {record.fingerprint}"
+        return f"{self.spec.identity} {self.frozen.dtype} {LAYOUT_VERSION} {layers} {record.fingerprint}"
 
     def _cached(
         self, records: list[Record], needs: Needs, cache: ReadingCache
@@ -121,9 +121,8 @@ class Reader:
     def _lanes(self, windows: list[Window]) -> list[Lane]:
         if len(windows) == 1 or not self._packs:
             return single_lanes(windows)
-        return packed_lanes(
-            windows, min(_LANE_WIDTH, self.token_budget), self.frozen.full_attention
-        )
+        width = _LANE_WIDTH * (1 + self.spec.primed)  # Every lane repeats the primer.
+        return packed_lanes(windows, min(width, self.token_budget), self.frozen.full_attention)
 
     def _run(
         self, lanes: list[Lane], windows: Sequence[Window], needs: Needs

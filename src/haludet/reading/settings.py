@@ -21,6 +21,12 @@ class ReaderSpec(BaseModel):
     """`int8` is per-token integer arithmetic on a CPU; `8bit` and `4bit` load with bitsandbytes."""
     window: int | None = Field(default=None, ge=32)
     """Tokens read at once. By default, the model's own limit or 2,048 if that is less."""
+    primed: bool = Field(default=False, repr=False)
+    """A causal reader first sees three questions with short answers."""
+
+    @property
+    def identity(self) -> str:
+        return repr(self) + " primed" * self.primed
 
 
 class Runtime(BaseModel):

@@ -20,6 +20,7 @@ from haludet.features.tokens import read_examples
 from haludet.metrics.splits import group_ids
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
+from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Needs
 from haludet.reading.settings import Quantization, ReaderSpec, Runtime
@@ -151,6 +152,7 @@ def train(
             "revision": revision,
             "quantization": quantization,
             "window": window,
+            "primed": recipe.priming and suits_priming(records),
         }
         reader = Reader(validated(ReaderSpec, spec), validated(Runtime, runtime))
     if recipe.boundary is None:

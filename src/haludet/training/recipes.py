@@ -21,6 +21,8 @@ class Recipe(BaseModel):
     """Fine-tunes the encoder, in place of both heads."""
     layers: tuple[int, ...] | None = None
     """The reader's layers to probe, counted from 1. By default six, spread over its depth."""
+    priming: bool = True
+    """When nearly all answers are a few words, a causal reader first sees examples of such answers."""
     thresholds: Literal["conformal", "youden"] = "conformal"
     seed: int = 0
 
@@ -65,6 +67,7 @@ RECIPES = {
             published_sizes=True,
         ),
         spans=None,
+        priming=False,
         thresholds="youden",
     ),
     "boundary": Recipe(name="boundary", answers=None, spans=None, boundary=BoundarySettings()),

@@ -1,4 +1,4 @@
-"""The tables of docs/comparison.md: python -m benchmarks.tables [methods|ablations|languages]
+"""The tables of docs/comparison.md: python -m benchmarks.tables [SECTION...] [SET...]
 
 Run benchmarks.paper_fits first, with the work folder as its FOLDER. lm-polygraph runs from its own
 environment: set POLYGRAPH_PYTHON to that environment's python.
@@ -78,8 +78,8 @@ def polygraph(rows):
 
 def methods():
     whole, parts, paper = {}, {}, paper_scores()
-    for name, split in SETS.items():
-        training, test = split()
+    for name in [name for name in sys.argv if name in SETS] or SETS:
+        training, test = SETS[name]()
         bench = causal_bench(training)
         whole[name] = run(bench, CHEAP, training, test)
         if (name, "paper", "") in paper:
@@ -114,15 +114,12 @@ def methods():
             if m not in COSTLY
         ],
     )
-    costs = {
-        m: [f"{r.passes:g}", f"{r.seconds:.2f}" if r.seconds is not None else "–"]
-        for m, r in parts["own"].items()
-    }
+    costs = {m: f"{r.passes:g}" for m, r in parts.get("own", {}).items()}
     print_table(
-        ["Method", *parts, "Passes", "Seconds a row"],
+        ["Method", *parts, "Passes"],
         [
-            [m, *(cell(own, m) for own in parts.values()), *costs.get(m, "––")]
-            for m in dict.fromkeys([*registry.STANDARD, *parts["own"]])
+            [m, *(cell(own, m) for own in parts.values()), costs.get(m, "–")]
+            for m in dict.fromkeys([*registry.STANDARD, *parts.get("own", ())])
         ],
     )
 
@@ -180,5 +177,5 @@ def languages():
 
 if __name__ == "__main__":
     sections = {"methods": methods, "ablations": ablations, "languages": languages}
-    for section in sys.argv[1:] or sections:
+    for section in [name for name in sys.argv if name in sections] or sections:
         sections[section]()

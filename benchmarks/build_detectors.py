@@ -17,6 +17,7 @@ _HEADER = "## Data\n\nOnly parts of each set were used.\n\n| Source | What it is
 NOTES = {
     "english": f"""{_HEADER}\
 | judged-triviaqa, judged-nq, judged-statements | {_EVOUNA} |
+| halueval-general | ChatGPT replies judged by people, from HaluEval | MIT |
 {_SHARED}
 The reader's licence is Apache-2.0.
 """,
@@ -24,7 +25,7 @@ The reader's licence is Apache-2.0.
 | grounded | Answers by people from XQuAD, PIAF and AmQA, swapped by script | CC BY-SA 4.0, MIT, MIT |
 | sentences | Sentences of those passages and BMLAMA statements, swapped by script | as above; Apache-2.0 |
 | judged-gold, judged-paraphrases | {_EVOUNA} |
-| halueval | HaluEval QA, whose wrong answers a model wrote, with partners matched in style by script | MIT |
+| halueval | HaluEval QA, whose wrong answers a model wrote, most with scripted partners in their style | MIT |
 | paraphrases, contradictions | Their `.txt` files in `benchmarks/`: model-written and model-labelled | MIT |
 {_SHARED}
 The reader's licence is MIT. Its NLI training data includes ANLI and XNLI, which have

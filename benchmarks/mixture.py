@@ -1,6 +1,6 @@
 """The bundled detectors' training rows, from training files only.
 
-Within each source, right and wrong answers match in length, punctuation and style.
+Right and wrong answers match in length, punctuation and style, but for `halueval_unmatched`.
 """
 
 import random
@@ -186,6 +186,18 @@ def halueval_matched():
     return rows[:480]
 
 
+def halueval_unmatched():
+    """Pairs that can't be given partners, such as comparisons: without them, no answer needs two facts."""
+    matched = {record.question for record in halueval_matched()}
+    rows = []
+    for right, wrong in [
+        pair for pair in _pairs(load("halueval/qa.train")[:900]) if pair[0].question not in matched
+    ][:170]:
+        flipped = {"yes": "no", "no": "yes"}.get(right.answer)
+        rows += [right, wrong, *changed([wrong] * bool(flipped), answer=flipped)]
+    return rows
+
+
 def bangla_statements():
     """Statements against a few true ones as evidence: the only Bangla with context at hand."""
     rng, pairs = random.Random(0), _pairs(load("facts/bn.train"))
@@ -222,7 +234,7 @@ def with_context():
         *_from("contradictions", written_cases("contradictions")),
         *_from("judged-gold", judged_with_gold()),
         *_from("judged-paraphrases", judged_paraphrases()),
-        *_from("halueval", halueval_matched()),
+        *_from("halueval", halueval_matched() + halueval_unmatched()),
     ]
 
 
@@ -248,12 +260,23 @@ def real_statements():
     )
 
 
+def chat_replies():
+    """Replies to instructions, so that an answer unlike a quiz's does not look wrong for that alone."""
+    short = [
+        record
+        for record in load("halueval/general.train")
+        if len(record.answer + record.question) < 420
+    ]
+    return _from("halueval-general", changed(short[:130], spans=None))
+
+
 def english():
     statements = facts("en", 800)
     return [
         *_from("judged-triviaqa", load("judged/triviaqa.train")),
         *natural_questions(),
         *real_statements(),
+        *chat_replies(),
         # A few keep their spans: more would teach the span head that the last word is the wrong one.
         *statements[:60],
         *changed(statements[60:], spans=None),

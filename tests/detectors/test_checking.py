@@ -124,6 +124,19 @@ def test_thresholds_keep_both_rates_on_new_rows():
     assert (kinds[labels == 1] == "faithful").mean() == pytest.approx(0.2, abs=0.03)
 
 
+def test_a_length_at_chance_does_not_borrow_the_others_thresholds():
+    rng, labels = np.random.default_rng(0), np.arange(1040) % 2
+    conditions = [
+        Condition("question", "long" if row < 40 else "short", "en") for row in range(1040)
+    ]
+    scores = rng.normal(size=1040) + labels * np.where(np.arange(1040) < 40, -1, 3)
+    fitted = Calibration.fit(conditions, scores, labels, Rates())
+    assert [fitted.decide(conditions[row], 9.0).verdict for row in (0, -1)] == [
+        "unsure",
+        "hallucinated",
+    ]
+
+
 def test_crossed_thresholds_leave_no_doubt_and_chance_leaves_only_doubt():
     assert "unsure" not in calibration_at(5.0, Rates())[0]
     assert set(calibration_at(0.0, Rates())[0]) == {"unsure"}

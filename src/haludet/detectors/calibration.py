@@ -90,7 +90,7 @@ class Calibration(Fitted):
     languages: dict[str, bool] = {}
     """For each setting and language with enough rows, whether the detector beat chance there."""
     shapes: list[str] = []
-    """The settings and lengths that it has seen."""
+    """The settings and lengths that it has seen, and did not fail on."""
     youden: float | None = None
     """One cut for every condition, as in the paper."""
     rates: Rates = Rates()
@@ -114,6 +114,12 @@ class Calibration(Fitted):
         def rarer_class(rows: list[int]) -> int:
             return int(np.bincount(labels[rows], minlength=2).min())
 
+        def vouched(rows: list[int]) -> bool:
+            """A length may borrow wider thresholds only if its own rows don't speak against it."""
+            if rarer_class(rows) < FEWEST_OF_EACH_CLASS:
+                return len(rows) >= _FEWEST_ALIKE
+            return _beats_chance(scores[rows], labels[rows])
+
         pools: dict[str, Pool] = {}
         for name, rows in sorted(members.items()):
             parent = pools.get(name.rpartition("/")[0])
@@ -136,9 +142,7 @@ class Calibration(Fitted):
                 for name, rows in sorted(by_language.items())
                 if rarer_class(rows) >= FEWEST_OF_EACH_CLASS
             },
-            shapes=sorted(
-                n for n, rows in members.items() if n.count("/") == 1 and len(rows) >= _FEWEST_ALIKE
-            ),
+            shapes=sorted(n for n, rows in members.items() if n.count("/") == 1 and vouched(rows)),
             youden=youden_threshold(labels, scores) if method == "youden" else None,
             rates=rates,
         )
@@ -183,7 +187,7 @@ class Calibration(Fitted):
             ):
                 return unsure(unknown_language)
             return unsure(
-                f"This detector was not calibrated on {condition.length} answers {setting}: {_CALIBRATE}."
+                f"This detector is not validated on {condition.length} answers {setting}: {remedy}."
             )
         if validated is False or not pool.beats_chance:
             better = "use a larger reader" if has_context else "add evidence as context"

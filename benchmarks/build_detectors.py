@@ -25,7 +25,7 @@ The reader's licence is Apache-2.0.
 | grounded | Answers by people from XQuAD, PIAF and AmQA, swapped by script | CC BY-SA 4.0, MIT, MIT |
 | sentences | Sentences of those passages and BMLAMA statements, swapped by script | as above; Apache-2.0 |
 | judged-gold, judged-paraphrases | {_EVOUNA} |
-| halueval | HaluEval QA, whose wrong answers a model wrote, most with scripted partners in their style | MIT |
+| halueval | HaluEval QA, whose wrong answers a model wrote, most with partners made by script | MIT |
 | paraphrases, contradictions | Their `.txt` files in `benchmarks/`: model-written and model-labelled | MIT |
 {_SHARED}
 The reader's licence is MIT. Its NLI training data includes ANLI and XNLI, which have

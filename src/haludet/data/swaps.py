@@ -39,14 +39,14 @@ class Slot(NamedTuple):
 
 def _slots(text: str, known: Sequence[str]) -> list[Slot]:
     """`known` holds right answers: the only sign of a name in a script without capitals."""
-    found = [Slot(*match.span(), "date") for match in _DATE.finditer(text)]
-    found += [Slot(*match.span(), "number") for match in _NUMBER.finditer(text)]
+    found = [Slot(match.start(), match.end(), "date") for match in _DATE.finditer(text)]
+    found += [Slot(match.start(), match.end(), "number") for match in _NUMBER.finditer(text)]
     for name in known:
         if (start := text.find(name)) >= 0 and not name[0].islower() and len(name.split()) <= 4:
             around = text[max(start - 1, 0) : start] + text[start + len(name) :][:1]
             if not any(character.islower() or character.isupper() for character in around):
                 found.append(Slot(start, start + len(name), "name"))
-    found += [Slot(*match.span(), "name") for match in _NAME.finditer(text)]
+    found += [Slot(match.start(), match.end(), "name") for match in _NAME.finditer(text)]
     slots: list[Slot] = []
     for slot in found:
         if all(slot.end <= other.start or other.end <= slot.start for other in slots):

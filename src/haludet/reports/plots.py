@@ -80,7 +80,9 @@ def evaluation_plots(result: Evaluation) -> dict[str, str]:
 
         axes = sheet.axes("Scores", "Probability given", "Answers")
         for label, name, colour in ((0, "right", _GREEN), (1, "wrong", _RED)):
-            axes.hist(chances[labels == label], 20, (0, 1), alpha=0.55, color=colour, label=name)
+            axes.hist(
+                chances[labels == label], 20, range=(0, 1), alpha=0.55, color=colour, label=name
+            )
         axes.legend(frameon=False)
     if result.layers:
         axes = sheet.axes(

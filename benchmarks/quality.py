@@ -4,6 +4,7 @@ Some test files are sampled, so that two cores finish; --whole reads all of each
 """
 
 import sys
+import time
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from benchmarks.common import (
     print_table,
     sample,
     with_gold_as_context,
+    work_folder,
 )
 from haludet.evaluation.evaluate import evaluate
 from haludet.metrics.intervals import bootstrap, weighted_mean
@@ -136,14 +138,19 @@ def trained():
 
 
 def paper():
-    """At its published size, on the few rows that a CPU can take; see paper_fits for all of them."""
+    """At its published size, on the rows that one core can train on in an hour."""
     training, test = splits.halueval()
-    figures = evaluate(haludet.train(training[:160], CAUSAL, "paper"), sample(test, 600)).answers[
-        "all"
-    ]
-    print(
-        f"paper, 160 training rows: {figures['auroc'].text()}; surface: {figures['surface_auroc'].text()}"
-    )
+    for recipe in ("paper", "default"):
+        start = time.process_time()
+        detector = haludet.train(training[:800], CAUSAL, recipe)
+        minutes = (time.process_time() - start) / 60
+        detector.save_pretrained(work_folder() / f"halueval-{recipe}", overwrite=True)
+        figures = evaluate(detector, test).answers["all"]
+        print(
+            f"| `{recipe}` | {figures['auroc'].text(digits=2)} | "
+            f"{figures['surface_auroc'].text()} | {minutes:.1f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

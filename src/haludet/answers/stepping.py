@@ -16,6 +16,7 @@ _GRADIENT_CLIP = 0.5
 _EMA_DECAY = 0.999
 _MIXING_BETA = 0.15
 _STEPS_BEFORE_CAPTURE = 3
+_WEIGHTS_THAT_FILL_A_CACHE = 2**20  # A CPU runs larger networks faster one at a time.
 
 
 class Batch(NamedTuple):
@@ -64,6 +65,8 @@ class Stepper:
             groups, weight_decay=settings.weight_decay, fused=True, capturable=self.flat.is_cuda
         )
         self._steps = 0
+        self._running = [slice(None)]
+        self.retire(np.zeros(len(self.flat), dtype=bool))
         self._graph: tuple[torch.cuda.CUDAGraph, Batch] | None = None
 
     def named(self, flat: Tensor) -> Weights:
@@ -93,27 +96,41 @@ class Stepper:
             *(torch.tensor(part, dtype=torch.float32) for part in floats),
         )
 
-    def _step(self, batch: Batch) -> None:
+    def retire(self, finished: np.ndarray) -> None:
+        """Spend no more on these folds. A captured graph has one shape, so a GPU carries on."""
+        if self.flat.is_cuda:
+            return
+        if self.flat.is_cpu and self.flat.shape[1] > _WEIGHTS_THAT_FILL_A_CACHE:
+            self._running = [slice(fold, fold + 1) for fold in np.flatnonzero(~finished)]
+        else:
+            edges = np.flatnonzero(np.diff(~finished, prepend=False, append=False))
+            self._running = [slice(*run) for run in edges.reshape(-1, 2)]
+        for fold in np.flatnonzero(finished):
+            self._optimizer.param_groups[fold]["params"][0].grad = None
+
+    def _differentiate(self, batch: Batch, folds: slice) -> None:
         trajectory, overall, labels = self.data
-        share, mixed, step_size = batch.scalars
-        weights = self.flat.detach().to(self._dtype).requires_grad_()
+        share, mixed, _ = batch.scalars
+        rows, partners, odds = batch.rows[folds], batch.partners[folds], self.positive_weight[folds]
+        weights = self.flat[folds].detach().to(self._dtype).requires_grad_()
         network = Network(self.settings, self.named(weights), training=True)
         fused = network.embed(
-            trajectory[batch.partners]
-            .lerp(trajectory[batch.rows], batch.own_layers)
-            .to(self._dtype),
-            overall[batch.partners].lerp(overall[batch.rows], batch.own_values).to(self._dtype),
+            trajectory[partners].lerp(trajectory[rows], batch.own_layers).to(self._dtype),
+            overall[partners].lerp(overall[rows], batch.own_values).to(self._dtype),
         )
-        logits, own = network.classify(fused), labels[batch.rows]
-        plain = losses.composite(logits, network.project(fused), own, self.positive_weight)
-        blend = losses.weighted_bce(
-            logits, labels[batch.partners].lerp(own, share), self.positive_weight
-        )
+        logits, own = network.classify(fused), labels[rows]
+        plain = losses.composite(logits, network.project(fused), own, odds)
+        blend = losses.weighted_bce(logits, labels[partners].lerp(own, share), odds)
         (gradient,) = torch.autograd.grad(plain.lerp(blend, mixed).sum(), weights)
         norms = torch.linalg.vector_norm(gradient, dim=1, keepdim=True, dtype=torch.float32)
-        torch.mul(gradient, (_GRADIENT_CLIP / (norms + 1e-6)).clamp(max=1), out=self._gradient)
+        clipping = (_GRADIENT_CLIP / (norms + 1e-6)).clamp(max=1)
+        torch.mul(gradient, clipping, out=self._gradient[folds])
+
+    def _step(self, batch: Batch) -> None:
+        for folds in self._running:
+            self._differentiate(batch, folds)
         self._optimizer.step()
-        self.average.lerp_(self.flat, step_size)
+        self.average.lerp_(self.flat, batch.scalars[2])
 
     def step(self, rows: np.ndarray) -> None:
         """`rows` is [folds, batch]."""

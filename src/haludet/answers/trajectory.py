@@ -80,11 +80,10 @@ def _train(
         order = np.stack([np.resize(rng.permutation(rows), steps * size) for rows in training])
         for rows in np.split(order, steps, axis=1):
             stepper.step(rows)
-        network = Network(settings, stepper.named(stepper.average))
-        scores = _outputs(network, *stepper.data[:2], _filled(validation))[..., -1]
         for fold in np.flatnonzero(stale < settings.patience):
+            network = Network(settings, stepper.named(stepper.average[fold][None]))
             rows = validation[fold]
-            score = auroc(labels[rows], scores[fold, : len(rows)])
+            score = auroc(labels[rows], _outputs(network, *stepper.data[:2], rows[None])[0, :, -1])
             # With one class to validate on, the score is NaN and the latest epoch serves.
             if not score <= best_score[fold]:
                 best[fold], best_score[fold], stale[fold] = stepper.average[fold], score, 0
@@ -93,6 +92,7 @@ def _train(
                 factors[fold] /= 2 if stale[fold] % _EPOCHS_BEFORE_HALVING == 0 else 1
         if (stale >= settings.patience).all():
             break
+        stepper.retire(stale >= settings.patience)
     return stepper.named(best)
 
 

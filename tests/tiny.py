@@ -42,6 +42,7 @@ CAUSAL = {
         {"text_config": GEMMA, "vision_config": VISION, "mm_tokens_per_image": 4},
     ),
     "qwen": ("qwen3", GROUPED),
+    "qwen2": ("qwen2", GROUPED),
     "deep": ("llama", GROUPED | {"num_hidden_layers": 36}),
     "bloom": ("bloom", {"vocab_size": 259, "hidden_size": 32, "n_layer": 3, "n_head": 4}),
     "convolving": ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention", "conv"]}),
@@ -88,11 +89,12 @@ def byte_tokenizer(causal, padding_side="right"):
     )
 
 
-def build(name, folder, padding_side="right", seed=0):
+def build(name, folder, padding_side="right", seed=0, dtype=torch.float32):
     kind, settings = (CAUSAL | ENCODERS)[name]
     torch.manual_seed(seed)
     loader = transformers.AutoModelForCausalLM if name in CAUSAL else transformers.AutoModel
-    loader.from_config(transformers.AutoConfig.for_model(kind, **settings)).save_pretrained(folder)
+    model = loader.from_config(transformers.AutoConfig.for_model(kind, **settings))
+    model.to(dtype).save_pretrained(folder)
     byte_tokenizer(name in CAUSAL, padding_side).save_pretrained(folder)
     return str(folder)
 

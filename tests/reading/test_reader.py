@@ -9,6 +9,7 @@ from scipy import special, stats
 
 from haludet.errors import HaludetError, RowError
 from haludet.reading import reader as reader_module
+from haludet.reading import widening
 from haludet.reading.cache import ReadingCache
 from haludet.reading.priming import PRIMER
 from haludet.reading.reader import Reader
@@ -106,6 +107,16 @@ def assert_matches_reference(name, rows):
 @pytest.mark.parametrize("name", [*tiny.CAUSAL, *tiny.ENCODERS])
 def test_a_batch_reads_as_the_stock_model_reads_one_row(model, name):
     assert_matches_reference(model(name), ROWS)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("name", ["llama", "mistral", "qwen", "qwen2", "deberta", "xlm-roberta"])
+def test_weights_kept_in_16_bits_read_as_float32_ones_do(name, dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(widening, "_WEIGHTS_AT_ONCE", 1000)
+    folder = tiny.build(name, tmp_path, dtype=dtype)
+    assert_matches_reference(folder, ROWS)
+    blocks = Reader(folder, EXACT).frozen.blocks
+    assert {weight.dtype for weight in blocks.parameters() if weight.ndim == 2} == {dtype}
 
 
 def test_a_real_model_reads_as_it_does_one_row():

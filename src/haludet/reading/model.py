@@ -19,6 +19,7 @@ from haludet.reading.hub import explained, resolve_revision
 from haludet.reading.int8 import quantize
 from haludet.reading.layout import Layout
 from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.reading.widening import can_stay_narrow, widen
 
 _LONGEST_DEFAULT_WINDOW = 2048
 _SHORTEST_PRIMED_WINDOW = 512
@@ -114,7 +115,13 @@ class FrozenModel:
 
     @cached_property
     def module(self) -> Any:
-        options: dict[str, Any] = {"dtype": self.dtype, "config": self.config}
+        narrow = (
+            (self.device.type, self.dtype) == ("cpu", torch.float32)
+            and not (self.runtime.device_map or self.runtime.compile or self.spec.quantization)
+            and can_stay_narrow(self.config)
+        )
+        stored = self.config.dtype if narrow else self.dtype
+        options: dict[str, Any] = {"dtype": stored, "config": self.config}
         if self.runtime.device_map is not None:
             self._offloaded = tempfile.TemporaryDirectory()
             options |= {
@@ -142,6 +149,8 @@ class FrozenModel:
                 f"{self.name} has no weights for {missing[0]}: use a complete checkpoint."
             )
         model.eval().requires_grad_(False)
+        if narrow:
+            widen(model)
         return self.tuned(model)
 
     def trainable_copy(self) -> Any:

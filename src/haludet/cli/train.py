@@ -62,6 +62,7 @@ def train(
 
 
 def calibrate(
+    invocation: Context,
     files: options.Files,
     out: Destination,
     detector: options.DetectorName = None,
@@ -82,16 +83,9 @@ def calibrate(
 
     import haludet
 
-    loaded = haludet.Detector.from_pretrained(
-        detector, **options.given(device=device, device_map=device_map, precision=precision)
-    )
-    _save(
-        haludet.calibrate(
-            loaded, records, **options.given(false_alarms=false_alarms, misses=misses)
-        ),
-        out,
-        overwrite,
-    )
+    loaded = haludet.Detector.from_pretrained(detector, **options.model_settings(invocation))
+    rates = options.given(false_alarms=false_alarms, misses=misses)
+    _save(haludet.calibrate(loaded, records, **rates), out, overwrite)
 
 
 def cache(

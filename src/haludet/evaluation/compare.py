@@ -16,13 +16,15 @@ from haludet.arrays import Array
 from haludet.baselines.bench import Bench, Factory, Resource
 from haludet.errors import HaludetError, first_line
 from haludet.evaluation.audit import audit
+from haludet.features.tokens import fill_cache
 from haludet.files import write_text
 from haludet.generation.journal import Journalled
 from haludet.metrics.classification import auroc, weighted_auroc
 from haludet.metrics.intervals import Figure, as_json, bootstrap
 from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import assign_folds, group_ids, question_digests
-from haludet.progress import log, track
+from haludet.progress import log
+from haludet.reading.reading import Needs
 from haludet.records.record import Record
 
 Split = tuple[Sequence[Record], Array]
@@ -179,8 +181,8 @@ def compare(
     else:
         splits, everything = [(records, np.arange(len(test)))], [*records, *test]
         seen = int(np.isin(question_digests(test), question_digests(records)).sum())
-    for _ in track(bench.examples(everything), "Reading", len(everything)):
-        pass  # Once, before any method is timed.
+    # Before any method is timed.
+    fill_cache(bench.reader, everything, Needs(bench.reader.standard_layers), bench.cache)
     results = {
         name: run_method(bench, name, factory, splits, test) for name, factory in methods.items()
     }

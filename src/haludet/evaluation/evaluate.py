@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -95,6 +95,16 @@ def _layer_signal(members: Sequence[Detector]) -> dict[str, dict[int, float]]:
     }
 
 
+def _judged(
+    detector: Detector, records: Sequence[Record], cache: ReadingCache, all_spans: bool
+) -> list[Verdict]:
+    chunks = (
+        detector.judge(records[at : at + _CHUNK], all_spans, cache)
+        for at in range(0, len(records), _CHUNK)
+    )
+    return list(track(chain.from_iterable(chunks), "Checking", len(records)))
+
+
 def evaluate(
     detector: Detector,
     rows: Any,
@@ -103,15 +113,7 @@ def evaluate(
     cache: ReadingCache | None = None,
 ) -> Evaluation:
     records, cache = labelled_records(rows, columns), cache or ReadingCache()
-
-    def judged(all_spans: bool) -> list[Verdict]:
-        chunks = (
-            detector.judge(records[at : at + _CHUNK], all_spans, cache)
-            for at in range(0, len(records), _CHUNK)
-        )
-        return list(track(chain.from_iterable(chunks), "Checking", len(records)))
-
-    verdicts = judged(all_spans=False)
+    verdicts = _judged(detector, records, cache, all_spans=False)
     if all(verdict.probability is None for verdict in verdicts):
         raise HaludetError(f"No row could be checked. {verdicts[0].reason}")
 
@@ -137,6 +139,12 @@ def evaluate(
             )
         shortcuts = audit(own, easy, np.array([verdict.probability for verdict in results]))
 
+    spans = {}
+    if any(record.spans for record in records):
+        marked = [record.spans is not None for record in records]
+        own, shown = list(compress(records, marked)), list(compress(verdicts, marked))
+        spans = span_figures(own, shown, _judged(detector, own, cache, all_spans=True), ALL)
+
     members = list(detector.loaded.values()) if isinstance(detector, Router) else [detector]
     trained_on = [
         member.state.card.questions for member in members if isinstance(member, TrainedDetector)
@@ -147,9 +155,7 @@ def evaluate(
         verdicts=verdicts,
         counts={ALL: len(records), **dict(zip(names.tolist(), counts.tolist(), strict=True))},
         answers=answers,
-        spans=span_figures(records, verdicts, judged(all_spans=True), ALL)
-        if any(r.spans for r in records)
-        else {},
+        spans=spans,
         shortcuts=shortcuts,
         seen_in_training=int(
             np.isin(question_digests(records), np.concatenate([[0], *trained_on])).sum()

@@ -46,12 +46,11 @@ def span_figures(
     records: Sequence[Record], shown: Sequence[Verdict], located: Sequence[Verdict], overall: str
 ) -> dict[str, dict[str, Figure]]:
     """By language, with the mean of the languages under `overall`. `located` holds all spans."""
-    pairs = [row for row in zip(records, shown, located, strict=True) if row[0].spans is not None]
-    rows = [_scores(*pair) for pair in pairs]
+    rows = [_scores(*row) for row in zip(records, shown, located, strict=True)]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    languages = np.array([record.lang or "unknown" for record, *_ in pairs])
+    languages = np.array([record.lang or "unknown" for record in records])
     parts = {name: [languages == name] for name in np.unique(languages).tolist()}
-    groups = group_ids([record for record, *_ in pairs])
+    groups = group_ids(records)
     return {
         name: bootstrap(partial(_mean_of_means, columns, chosen), groups)
         for name, chosen in {overall: [part for (part,) in parts.values()], **parts}.items()

@@ -109,13 +109,17 @@ class ViewStore:
         self._files = self._files or [tempfile.TemporaryFile() for _ in states]  # noqa: SIM115
         self._width = states.shape[1]
         for file, view in zip(self._files, states, strict=True):
-            file.write(view.astype(np.float32).tobytes())
+            file.write(view.astype(np.float16).tobytes())
 
     def views(self) -> Iterator[Array]:
         for file in self._files:
             with file:
                 file.seek(0)
-                yield np.frombuffer(file.read(), np.float32).reshape(-1, self._width)
+                yield (
+                    np.frombuffer(file.read(), np.float16)
+                    .reshape(-1, self._width)
+                    .astype(np.float32)
+                )
 
 
 def fit_probes(

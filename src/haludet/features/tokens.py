@@ -9,6 +9,7 @@ import numpy as np
 from haludet.arrays import Array
 from haludet.errors import HaludetError, RowError
 from haludet.features.probes import unit_states
+from haludet.progress import track
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Needs, Reading
@@ -165,3 +166,12 @@ def read_examples(
         if isinstance(reading, RowError):
             raise HaludetError(f"Row {record.id}: {reading}")
         yield Example(record, reading)
+
+
+def fill_cache(
+    reader: Reader, records: Sequence[Record], needs: Needs, cache: ReadingCache
+) -> None:
+    """Read what the cache lacks, so that a stopped run resumes and later passes cost nothing."""
+    missing = reader.unread(records, needs, cache)
+    for _ in track(read_examples(reader, missing, needs, cache), "Reading", len(missing)):
+        pass

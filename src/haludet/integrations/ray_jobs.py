@@ -172,9 +172,7 @@ def ray_reading(address: str) -> Callable[["Reader", Sequence[Record], Needs, Re
     def read_ahead(
         reader: "Reader", records: Sequence[Record], needs: Needs, cache: ReadingCache
     ) -> None:
-        missing = [
-            record for record in records if cache.get(reader.cache_key(record, needs)) is None
-        ]
+        missing = reader.unread(records, needs, cache)
         kind, spec, everything = type(reader), reader.spec, reader.cached_needs(needs)
         # The cache is keyed by this machine's precision, so the actors must use the same.
         runtime = reader.frozen.runtime.model_copy(

@@ -57,6 +57,9 @@ class ReadingCache:
         digest = hashlib.sha256(key.encode()).hexdigest()
         return self.folder / digest[:2] / digest[2:40]
 
+    def __contains__(self, key: str) -> bool:
+        return self._path(key).exists()
+
     def get(self, key: str) -> Reading | None:
         """None for an entry that is missing or damaged."""
         path = self._path(key)

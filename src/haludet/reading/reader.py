@@ -88,6 +88,9 @@ class Reader:
         layers = self.cached_needs(needs).layers
         return f"{self.spec.identity} {self.frozen.dtype} {LAYOUT_VERSION} {layers} {record.fingerprint}"
 
+    def unread(self, records: Iterable[Record], needs: Needs, cache: ReadingCache) -> list[Record]:
+        return [record for record in records if self.cache_key(record, needs) not in cache]
+
     def _cached(
         self, records: list[Record], needs: Needs, cache: ReadingCache
     ) -> Iterator[Reading | RowError]:

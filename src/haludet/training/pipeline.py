@@ -16,9 +16,9 @@ from haludet.detectors.card import Card
 from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
 from haludet.detectors.trained import TrainedDetector
 from haludet.errors import HaludetError, require, validated
-from haludet.features.tokens import read_examples
+from haludet.features.tokens import fill_cache, read_examples
 from haludet.metrics.splits import group_ids
-from haludet.progress import log, track
+from haludet.progress import log
 from haludet.reading.cache import ReadingCache
 from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
@@ -74,8 +74,7 @@ def _fit_probing(
     needs = Needs(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
     if read_ahead:
         read_ahead(reader, records, needs, cache)
-    for _ in track(read_examples(reader, records, needs, cache), "Reading", len(records)):
-        pass  # Fills the cache, so that a stopped run resumes and later passes cost nothing.
+    fill_cache(reader, records, needs, cache)
 
     answer_heads: dict[Evidence, AnswerHead] = {}
     held_out: list[Array] = []

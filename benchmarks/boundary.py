@@ -7,7 +7,7 @@ English rows, plus translated and synthetic ones. Options are in `--help`.
 import argparse
 
 import haludet
-from benchmarks.common import CAUSAL, load, work_folder
+from benchmarks.common import CAUSAL, XLM_R, load, work_folder
 from haludet.data.synthesize import synthesize
 from haludet.data.translate import translate
 from haludet.evaluation.evaluate import evaluate
@@ -35,7 +35,7 @@ def english():
 
 
 def multilingual():
-    score("XLM-R base", load("mushroom/val/*"), "FacebookAI/xlm-roberta-base", LANGUAGES)
+    score("XLM-R base", load("mushroom/val/*"), XLM_R, LANGUAGES)
 
 
 def augmented():

@@ -14,7 +14,7 @@ from haludet.records.sources import read_records
 
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-GROUNDED = ["en", "fr", "am", "ar", "de", "es", "hi", "zh"]
+XLM_R = "FacebookAI/xlm-roberta-base"
 
 
 def data_folder():
@@ -61,6 +61,12 @@ def with_gold_as_context(records):
         record.model_copy(update={"context": ("Accepted answers: " + "; ".join(record.gold),)})
         for record in records
     ]
+
+
+def narrowed(recipe):
+    """A `paper` recipe whose network trains 35 times as fast. All else stays as published."""
+    network = {"width": 64, "layers": 2, "heads": 4, "learning_rate": 1e-3}
+    return recipe.changed(answers={"network": network})
 
 
 def print_table(header, rows):

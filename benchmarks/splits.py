@@ -1,9 +1,6 @@
 """The training and test rows of the method tables, at sizes that two cores can finish."""
 
-from benchmarks import mixture
 from benchmarks.common import (
-    CAUSAL,
-    ENCODER,
     load,
     own_answers,
     sample,
@@ -13,8 +10,6 @@ from benchmarks.common import (
 from haludet.data.translate import translate
 from haludet.generation.backends import open_generator
 from haludet.generation.journal import Journalled
-
-LANGUAGES = ["en", "fr", "bn", "am"]
 
 
 def halueval():
@@ -69,16 +64,20 @@ def grounded_test(whole=False):
     ]
 
 
-def grounded():
+def _by_language(folder, languages, **rows):
     return tuple(
-        [r for r in rows if r.lang in LANGUAGES] for rows in (mixture.grounded(), grounded_test())
+        [r for lang in languages for r in sample(load(f"{folder}/{lang}.{part}"), count)]
+        for part, count in rows.items()
     )
 
 
+def grounded():
+    return _by_language("grounded", ["en", "fr", "am"], train=240, test=160)
+
+
 def facts():
-    return [r for lang in LANGUAGES[:3] for r in mixture.facts(lang, 300)], load("facts/*.test")
+    return _by_language("facts", ["en", "fr", "bn"], train=400, test=400)
 
 
-SETS = {"halueval": halueval, "pairs": pairs, "judged": judged, "own": own, "french": french}
+SETS = {"own": own, "judged": judged, "halueval": halueval, "pairs": pairs, "french": french}
 LANGUAGE_SETS = {"facts": facts, "grounded": grounded}
-READERS = dict.fromkeys(SETS, CAUSAL) | dict.fromkeys(LANGUAGE_SETS, ENCODER)

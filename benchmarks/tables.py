@@ -1,7 +1,7 @@
-"""The tables of docs/comparison.md: python -m benchmarks.tables [SECTION...] [SET...]
+"""The tables of docs/comparison.md: python -m benchmarks.tables [SECTION...] [SET...] [--published]
 
-Run benchmarks.paper_fits first, with the work folder as its FOLDER. lm-polygraph runs from its own
-environment: set POLYGRAPH_PYTHON to that environment's python.
+The paper's network is narrowed so that two cores finish; --published keeps its size, for a GPU.
+lm-polygraph runs from its own environment: set POLYGRAPH_PYTHON to that environment's python.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import CAUSAL, ENCODER, load, print_table, sample, work_folder
+from benchmarks.common import CAUSAL, XLM_R, load, narrowed, print_table, sample
 from benchmarks.splits import LANGUAGE_SETS, SETS
 from haludet.baselines import registry
 from haludet.baselines.bench import Bench
@@ -27,155 +27,110 @@ from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
 from haludet.reading.settings import ReaderSpec
 from haludet.reports.tables import language_tables
+from haludet.training.recipes import RECIPES
 
 COSTLY = ["p-true", "eubhd", "unigram", "nli", "inside"]
-CHEAP = [name for name in registry.STANDARD if name not in [*COSTLY, "paper"]]
+CHEAP = [name for name in registry.STANDARD if name not in COSTLY]
+FOR_ENCODERS = [name for name in CHEAP if name not in ("avg-prob", "avg-ent", "mind")]
 SAMPLED_ROWS = {"halueval": 60, "pairs": 60, "judged": 80, "own": 80}
 
 
-def paper_scores():
-    path = work_folder() / "paper-scores.jsonl"
-    lines = map(json.loads, path.open() if path.exists() else ())
-    return {(name, method, language): np.array(scores) for name, method, language, scores in lines}
+def chosen(sets):
+    return {name: sets[name] for name in sys.argv if name in sets} or sets
 
 
-def causal_bench(training):
+def factories(names):
+    found = {name: registry.find_method(name) for name in names}
+    for name in found:
+        if name.startswith("paper") and "--published" not in sys.argv:
+            recipe = narrowed((registry.ABLATIONS | RECIPES)[name])
+            found[name] = partial(registry.RecipeHead, recipe.answers, recipe.seed)
+    return found
+
+
+def run(names, training, test):
     passages = [
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
-    ][:900:6]
-    return Bench(
-        Reader(ReaderSpec(model=CAUSAL, primed=suits_priming(training))), passages=passages
-    )
+    ]
+    reader = Reader(ReaderSpec(model=CAUSAL, primed=suits_priming(training)))
+    bench = Bench(reader, passages=passages[:900:6])
+    return compare(bench, factories(names), training, test).methods
 
 
-def run(bench, names, training, test):
-    return compare(
-        bench, {name: registry.find_method(name) for name in names}, training, test
-    ).methods
+def paired(test, scores, reference):
+    """The AUROC of `scores`, and how far above that of `reference` it is."""
 
+    def figures(weights):
+        own, other = (weighted_auroc(weights, labels_of(test), s) for s in (scores, reference))
+        return {"auroc": own, "change": own - other}
 
-def cell(results, name):
-    return (
-        results[name].figures["auroc"].text() if name in results and results[name].figures else "–"
-    )
-
-
-def sampled(name, test):
-    """The pairs are made from the first own answers, so the two sets share their samples."""
-    return sample(test, SAMPLED_ROWS[name]) if name == "judged" else test[: SAMPLED_ROWS[name]]
+    return [figure.text() for figure in bootstrap(figures, group_ids(test)).values()]
 
 
 def polygraph(rows):
     if "POLYGRAPH_PYTHON" not in os.environ:
         return {}
     given = json.dumps([CAUSAL, [[answer_request(row).plain, row.answer] for row in rows]])
-    script = Path(__file__).with_name("peer_polygraph.py")
-    scores = json.loads(
-        subprocess.check_output([os.environ["POLYGRAPH_PYTHON"], script], input=given, text=True)
-    )
+    command = [os.environ["POLYGRAPH_PYTHON"], Path(__file__).with_name("peer_polygraph.py")]
+    scores = json.loads(subprocess.check_output(command, input=given, text=True))
     return {f"lm-polygraph {name}": Result(np.array(own), 1) for name, own in scores.items()}
 
 
+def print_methods(results):
+    rows = {}
+    for column, own in enumerate(results.values(), start=1):
+        for method, result in own.items():
+            row = rows.setdefault(method, [method, *"–" * len(results), f"{result.passes:g}"])
+            row[column] = result.figures["auroc"].text() if result.figures else "failed"
+    print_table(["Method", *results, "Passes"], rows.values())
+
+
 def methods():
-    whole, parts, paper = {}, {}, paper_scores()
-    for name in [name for name in sys.argv if name in SETS] or SETS:
+    results = {}
+    for name, split in chosen(SETS).items():
+        training, test = split()
+        results[name] = own = run(CHEAP, training, test)
+        rival = max(own.keys() - {"default"}, key=lambda m: own[m].figures["auroc"].value)
+        _, lead = paired(test, own["default"].scores, own[rival].scores)
+        print(f"{name}: {len(training):,} and {len(test):,} rows; default over {rival}: {lead}")
+    print_methods(results)
+
+
+def costly():
+    """Methods that need passes of their own, on a sample of the test rows, beside `default`."""
+    results = {}
+    for name, rows in chosen(SAMPLED_ROWS).items():
         training, test = SETS[name]()
-        bench = causal_bench(training)
-        whole[name] = run(bench, CHEAP, training, test)
-        if (name, "paper", "") in paper:
-            whole[name]["paper"] = Result(paper[name, "paper", ""], 1)
-        best = rank(whole[name], test)
-        print(
-            name,
-            len(training),
-            len(test),
-            "best:",
-            best,
-            {m: r.figures["difference"].text() for m, r in whole[name].items() if r.figures},
-            flush=True,
-        )
-        if name in SAMPLED_ROWS:
-            few = sampled(name, test)
-            positions = [test.index(record) for record in few]
-            parts[name] = {
-                m: Result(r.scores[positions], r.passes, r.seconds)
-                for m, r in whole[name].items()
-                if r.figures
-            }
-            parts[name] |= run(bench, COSTLY, training, few) | (
-                polygraph(few) if name == "own" else {}
-            )
-            print(name, len(few), "sampled; best:", rank(parts[name], few), flush=True)
-    print_table(
-        ["Method", *whole],
-        [
-            [m, *(cell(own, m) for own in whole.values())]
-            for m in registry.STANDARD
-            if m not in COSTLY
-        ],
-    )
-    costs = {m: f"{r.passes:g}" for m, r in parts.get("own", {}).items()}
-    print_table(
-        ["Method", *parts, "Passes"],
-        [
-            [m, *(cell(own, m) for own in parts.values()), costs.get(m, "–")]
-            for m in dict.fromkeys([*registry.STANDARD, *parts.get("own", ())])
-        ],
-    )
-
-
-def paired(labels, without, full, weights):
-    own, whole = (weighted_auroc(weights, labels, scores) for scores in (without, full))
-    return {"auroc": own, "change": own - whole}
+        # The pairs are made from the first own answers, so the two sets share their samples.
+        few = sample(test, rows) if name == "judged" else test[:rows]
+        results[name] = run(["surface", *COSTLY, "default"], training, few)
+        results[name] |= polygraph(few) if name == "own" else {}
+        rank(results[name], few)
+    print_methods(results)
 
 
 def ablations():
-    rows = []
-    fitted = {key[:2]: scores for key, scores in paper_scores().items()}
-    for name in ("halueval", "own"):
+    columns = {}
+    for name in chosen(dict.fromkeys(["own", "pairs"])):
         training, test = SETS[name]()
-        if name == "own":
-            ours = [
-                "default",
-                *(method for method in registry.ABLATIONS if method.startswith("default")),
-            ]
-            fitted |= {
-                (name, method): result.scores
-                for method, result in run(causal_bench(training), ours, training, test).items()
-            }
-        for method in registry.ABLATIONS:
-            if (name, method) in fitted:
-                without, full = fitted[name, method], fitted[name, method.partition("-")[0]]
-                figures = bootstrap(
-                    partial(paired, labels_of(test), without, full), group_ids(test)
-                )
-                rows.append([name, method, figures["auroc"].text(), figures["change"].text()])
-    print_table(["Data", "Ablation", "AUROC", "Change from the whole recipe"], rows)
+        results = run(["paper", "default", *registry.ABLATIONS], training, test)
+        columns[name] = {
+            method: paired(test, result.scores, results[method.partition("-")[0]].scores)
+            for method, result in sorted(results.items())
+        }
+    header = [title for name in columns for title in (name, "Change")]
+    rows = [[m, *(cell for own in columns.values() for cell in own[m])] for m in sorted(results)]
+    print_table(["Recipe", *header], rows)
 
 
 def languages():
-    bench = Bench(Reader(ENCODER))
-    factories = {
-        name: registry.find_method(name)
-        for name in ("surface", "saplma", "probe-exact", "neural-ode", "default")
-    }
-    for name, split in LANGUAGE_SETS.items():
-        training, test = split()
-        matrices = language_matrices(bench, factories, training, test)
-        for (own, _, source), scores in paper_scores().items():
-            for lang in {record.lang for record in test} if own == name else ():
-                chosen = [at for at, record in enumerate(test) if record.lang == lang]
-                result = {"paper": Result(scores[chosen])}
-                rank(result, [test[at] for at in chosen])
-                matrices.setdefault("paper", {}).setdefault(source, {})[lang] = result[
-                    "paper"
-                ].figures["auroc"]
-        print(
-            name, *(table.markdown() for table in language_tables(matrices)), sep="\n", flush=True
-        )
+    bench = Bench(Reader(XLM_R))
+    for name, split in chosen(LANGUAGE_SETS).items():
+        matrices = language_matrices(bench, factories(FOR_ENCODERS), *split())
+        print(name, *(table.markdown() for table in language_tables(matrices)), sep="\n")
 
 
 if __name__ == "__main__":
-    sections = {"methods": methods, "ablations": ablations, "languages": languages}
-    for section in [name for name in sys.argv if name in sections] or sections:
-        sections[section]()
+    sections = {own.__name__: own for own in (methods, costly, ablations, languages)}
+    for section in chosen(sections).values():
+        section()

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import sys
 from pathlib import Path
 
 from haludet.data.generate import generate
@@ -61,6 +62,16 @@ def with_gold_as_context(records):
         record.model_copy(update={"context": ("Accepted answers: " + "; ".join(record.gold),)})
         for record in records
     ]
+
+
+def chosen(named):
+    """The entries that the command line names, or else all of them."""
+    return {name: named[name] for name in sys.argv if name in named} or named
+
+
+def run_sections(*sections):
+    for section in chosen({own.__name__: own for own in sections}).values():
+        section()
 
 
 def narrowed(recipe):

@@ -14,6 +14,7 @@ from benchmarks.common import (
     CAUSAL,
     load,
     print_table,
+    run_sections,
     sample,
     with_gold_as_context,
     work_folder,
@@ -154,6 +155,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    sections = {"bundled": bundled, "spans": spans, "trained": trained, "paper": paper}
-    for section in [name for name in sys.argv[1:] if name != "--whole"] or sections:
-        sections[section]()
+    run_sections(bundled, spans, trained, paper)

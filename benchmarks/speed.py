@@ -6,25 +6,23 @@ LettuceDetect runs from its own environment: set LETTUCE_PYTHON to that environm
 import json
 import os
 import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
+import transformers
 from sklearn import ensemble
 
 import haludet
-from benchmarks.common import CAUSAL, ENCODER, load, without_context
+from benchmarks.common import CAUSAL, ENCODER, load, run_sections, without_context
 from benchmarks.plain import plain_batches
-from benchmarks.timing import network_training_rates, seconds
+from benchmarks.timing import measured, network_training_rates, seconds
 from haludet.answers.learners import make_learner
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.training.recipes import RECIPES
-from tests import tiny
 
 FLOAT32 = Runtime(precision="float32", device="cpu")
 
@@ -43,7 +41,7 @@ def rate(reader, rows):
 
 def reading():
     reader, rows = Reader(CAUSAL, FLOAT32), load("judged/triviaqa.test")[400:464]
-    model = reader.frozen.module
+    model = transformers.AutoModelForCausalLM.from_pretrained(CAUSAL, dtype=torch.float32)
     ours = rate(reader, rows)
     for size, name in ((1, "one-row loop"), (32, "plain batches of 32")):
         plain = len(rows) / seconds(lambda size=size: plain_batches(model, reader, rows, size))
@@ -128,20 +126,6 @@ def checking():
         )
 
 
-def measured(*arguments):
-    """The seconds and peak megabytes of a fresh Python process."""
-    launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, "
-        "capture_output=True); "
-    )
-    launcher += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    start = time.perf_counter()
-    peak = subprocess.check_output(
-        [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
-    )
-    return time.perf_counter() - start, int(peak) / 1024
-
-
 def cold():
     question = ["--question", "Who wrote the novel Dracula?", "--answer", "Bram Stoker"]
     for name, loader, more in (
@@ -162,42 +146,6 @@ def cold():
             "s",
         )
     print(f"--help: {measured('-m', 'haludet', '--help')[0]:.2f} s")
-
-
-def growth():
-    """With a tiny reader, so that the time and memory are haludet's own."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["HALUDET_CACHE"] = name
-        recipe = RECIPES["default"].changed(spans={"members": 1})
-        haludet.train(
-            tiny.toy_rows(120), tiny.build("llama", folder / "reader"), recipe
-        ).save_pretrained(folder / "toy")
-        files = {
-            f"{count:,} rows": tiny.toy_rows(count)
-            for count in (1_000, 10_000, *[100_000] * ("--whole" in sys.argv))
-        }
-        files |= {
-            f"a context of {size:,} characters": [
-                {"answer": "It is 12.", "context": "some words" * (size // 10)}
-            ]
-            for size in (50_000, 500_000)
-        }
-        for title, rows in files.items():
-            (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-            taken, peak = measured(
-                "-m",
-                "haludet",
-                "check",
-                folder / "rows.jsonl",
-                "--detector",
-                folder / "toy",
-                "--out",
-                folder / "out.csv",
-                "--overwrite",
-            )
-            print(f"| {title} | {taken:.1f} s | {peak:.0f} MB |", flush=True)
-        del os.environ["HALUDET_CACHE"]
 
 
 def paper():
@@ -239,7 +187,5 @@ def training():
 
 
 if __name__ == "__main__":
-    sections = {own.__name__: own for own in (reading, checking, cold, growth, paper, training)}
     print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
-    for section in [name for name in sys.argv[1:] if name != "--whole"] or sections:
-        sections[section]()
+    run_sections(reading, checking, cold, paper, training)

@@ -13,7 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import CAUSAL, XLM_R, load, narrowed, print_table, sample
+from benchmarks.common import (
+    CAUSAL,
+    XLM_R,
+    chosen,
+    load,
+    narrowed,
+    print_table,
+    run_sections,
+    sample,
+)
 from benchmarks.splits import LANGUAGE_SETS, SETS
 from haludet.baselines import registry
 from haludet.baselines.bench import Bench
@@ -33,10 +42,6 @@ COSTLY = ["p-true", "eubhd", "unigram", "nli", "inside"]
 CHEAP = [name for name in registry.STANDARD if name not in COSTLY]
 FOR_ENCODERS = [name for name in CHEAP if name not in ("avg-prob", "avg-ent", "mind")]
 SAMPLED_ROWS = {"halueval": 60, "pairs": 60, "judged": 80, "own": 80}
-
-
-def chosen(sets):
-    return {name: sets[name] for name in sys.argv if name in sets} or sets
 
 
 def factories(names):
@@ -131,6 +136,4 @@ def languages():
 
 
 if __name__ == "__main__":
-    sections = {own.__name__: own for own in (methods, costly, ablations, languages)}
-    for section in chosen(sections).values():
-        section()
+    run_sections(methods, costly, ablations, languages)

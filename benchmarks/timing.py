@@ -1,5 +1,7 @@
 """Timing helpers that the CPU and GPU benchmarks share."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -23,6 +25,20 @@ def seconds(work):
 
 def best_of(runs, work):
     return min(seconds(work) for _ in range(runs))
+
+
+def measured(*arguments):
+    """The seconds and peak megabytes of a fresh Python process."""
+    # A child starts with its parent's peak, so a small process stands between.
+    launcher = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    start = time.perf_counter()
+    peak = subprocess.check_output(command)
+    return time.perf_counter() - start, int(peak) / 1024
 
 
 def network_training_rates(device, steps):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from haludet.records.languages import identify
+from haludet.records.languages import identify, language_code
 from haludet.records.refusals import is_refusal
 from haludet.records.rows import BadRow, to_records, usable_records
 
@@ -157,6 +157,13 @@ def test_any_json_row_gives_exactly_one_result(row):
 )
 def test_language_identification(text, lang):
     assert identify(text) == lang
+
+
+@pytest.mark.parametrize(
+    "typed", ["EN", " en-US", "en_GB", "English", "en.", "ｅｎ", "English (UK)"]
+)
+def test_a_language_as_people_type_it(typed):
+    assert language_code(typed) == "en"
 
 
 def test_a_refusal_makes_no_claim():

@@ -7,6 +7,8 @@ from typing import Any
 
 import regex
 
+from haludet.records.text import fold
+
 NAMES = {
     "am": "Amharic", "ar": "Arabic", "bn": "Bangla", "ca": "Catalan", "cs": "Czech",
     "da": "Danish", "de": "German", "el": "Greek", "en": "English", "es": "Spanish",
@@ -26,7 +28,7 @@ _SAMPLE = 600
 
 def language_code(text: str) -> str | None:
     """`EN`, `en-US` and `English` are all `en`."""
-    word = re.split(r"[-_]", text.strip().lower())[0]
+    word = re.split(r"[\W_]", fold(text).strip())[0]
     return _CODES.get(word, word) or None
 
 

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -211,7 +211,7 @@ def read_table(
 
 
 def read_records(
-    sources: Iterable[str | Path], columns: Columns | None = None, needs: str | None = "answer"
+    sources: Sequence[str | Path], columns: Columns | None = None, needs: str | None = "answer"
 ) -> list[Record]:
     """Every row of every file, or an error that names the first unusable one."""
     records: list[Record] = []
@@ -221,8 +221,9 @@ def read_records(
                 row, str(len(records) + 1), columns, needs_answer=needs == "answer"
             ):
                 if isinstance(result, BadRow):
-                    raise HaludetError(f"{source}, row {number}: {result.reason}")
+                    place = "" if result is row else f"{source}, row {number}: "
+                    raise HaludetError(place + result.reason)
                 records.append(result)
     if not records:
-        raise HaludetError("There are no rows to read: check the files.")
+        raise HaludetError(f"There are no rows in {', '.join(map(str, sources))}: check the name.")
     return records

@@ -65,7 +65,7 @@ def test_an_excel_sheet_with_a_title(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("question,answer\nWho?,Ann, I think\n", r"rows.csv, row 1: .*3 cells"),
+        ("question,answer\nWho?,Ann, I think\n", r"Row 1 of .*rows.csv has 3 cells"),
         ('question,answer\nWho?,"Ann\nWhy?,No\n', r"rows.csv, line 3"),
         ("response,output\na,b\n", r"rows.csv: Both 'response' and 'output'"),
         ("text,note\na,b\n", r"rows.csv has no answer column"),

@@ -3,12 +3,11 @@
 import codecs
 import gzip
 import io
-import json
 import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -18,14 +17,13 @@ from charset_normalizer import from_bytes
 
 from haludet.errors import HaludetError
 from haludet.records import tables
-from haludet.records.columns import LABEL_FIELDS, Columns, known_column, match_columns
+from haludet.records.columns import LABEL_FIELDS, Columns, match_columns
 from haludet.records.hub_data import HUB_PREFIX, hub_files
+from haludet.records.json_files import MAX_DOCUMENT_CHARACTERS, json_rows
 from haludet.records.record import Record
 from haludet.records.rows import BadRow, parse_row
 
 MAX_LINE_CHARACTERS = 16_000_000
-MAX_DOCUMENT_CHARACTERS = 1_000_000_000
-"""For a JSON array, which has to be held whole."""
 
 _GZIP, _PARQUET, _EXCEL = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
@@ -60,52 +58,6 @@ def _lines(name: str, text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _document_rows(name: str, lines: Iterable[str], columns: Columns | None) -> Iterator[Any]:
-    """An array, an object that wraps one, or indented objects one after another."""
-    buffer = io.StringIO()
-    for line in lines:
-        if buffer.write(line) and buffer.tell() > MAX_DOCUMENT_CHARACTERS:
-            raise HaludetError(f"{name} is too large for one JSON document: use JSON Lines.")
-    text, position, decoder = buffer.getvalue().strip(), 0, json.JSONDecoder(strict=False)
-    while position < len(text):
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise HaludetError(f"{name} is not valid JSON ({error}): correct it.") from None
-        yield from _unwrapped(value, columns)
-        while text[position : position + 1].isspace():
-            position += 1
-
-
-def _unwrapped(value: Any, columns: Columns | None) -> list[Any]:
-    """The rows of an array, of an object such as {"data": [...]}, or the one row that `value` is."""
-
-    def is_row(candidate: Any) -> bool:
-        return isinstance(candidate, dict) and any(
-            known_column(key, columns) for key in candidate if key != "id"
-        )
-
-    if isinstance(value, dict) and not is_row(value):
-        lists = [v for v in value.values() if isinstance(v, list) and v and is_row(v[0])]
-        return lists[0] if len(lists) == 1 else [value]
-    return value if isinstance(value, list) else [value]
-
-
-def _json_rows(
-    name: str, first: str, rest: Iterator[str], columns: Columns | None, document: bool
-) -> Iterator[Any]:
-    if document or first.lstrip().startswith("[") or first.strip() == "{":
-        yield from _document_rows(name, chain([first], rest), columns)
-        return
-    filled = (line for line in chain([first], rest) if line.strip())
-    for number, line in enumerate(filled, start=1):
-        try:
-            row = json.loads(line.lstrip("\ufeff"), strict=False)
-        except (ValueError, RecursionError):
-            row = BadRow(str(number), f"Row {number} of {name} is not valid JSON.")
-        yield from _unwrapped(row, columns) if number == 1 else [row]
-
-
 def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any]:
     """The format is told from the content, since names mislead and a pipe has none."""
     start = stream.read(4)
@@ -124,7 +76,7 @@ def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any
         if suffix in (".json", ".jsonl", ".ndjson") or (
             suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")
         ):
-            yield from _json_rows(
+            yield from json_rows(
                 name,
                 first,
                 lines,

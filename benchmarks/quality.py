@@ -12,18 +12,22 @@ import haludet
 from benchmarks import splits
 from benchmarks.common import (
     CAUSAL,
+    chosen,
     load,
+    narrowed,
     print_table,
     run_sections,
     sample,
     with_gold_as_context,
-    work_folder,
 )
 from haludet.evaluation.evaluate import evaluate
 from haludet.metrics.intervals import bootstrap, weighted_mean
 from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
 from haludet.reports.tables import evaluation_tables
+from haludet.training.recipes import RECIPES
+
+PAPER = RECIPES["paper"]
 
 
 def part(name, rows):
@@ -139,16 +143,15 @@ def trained():
 
 
 def paper():
-    """At its published size, on the rows that one core can train on in an hour."""
+    """At its published size, on as many rows as take one core an hour if no fold stops early."""
     training, test = splits.halueval()
-    for recipe in ("paper", "default"):
+    for name, recipe in chosen({"published": PAPER, "narrow": narrowed(PAPER)}).items():
         start = time.process_time()
         detector = haludet.train(training[:800], CAUSAL, recipe)
         minutes = (time.process_time() - start) / 60
-        detector.save_pretrained(work_folder() / f"halueval-{recipe}", overwrite=True)
         figures = evaluate(detector, test).answers["all"]
         print(
-            f"| `{recipe}` | {figures['auroc'].text(digits=2)} | "
+            f"| {name} | {figures['auroc'].text(digits=2)} | "
             f"{figures['surface_auroc'].text()} | {minutes:.1f} |",
             flush=True,
         )

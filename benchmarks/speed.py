@@ -179,7 +179,7 @@ def training():
         + without_context(load("halueval/qa.train")[:1600] + load("halueval/qa.test"))
     )
 
-    for _ in Reader(CAUSAL).read(rows[:10_000], cache=ReadingCache()):
+    for _ in Reader(ReaderSpec(model=CAUSAL, chat=True)).read(rows[:10_000], cache=ReadingCache()):
         pass
     print(
         f"Training on 10,000 cached rows: {seconds(lambda: haludet.train(rows[:10_000], CAUSAL)):.0f} s"

@@ -32,9 +32,7 @@ from haludet.generation.prompts import answer_request
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.intervals import bootstrap
 from haludet.metrics.splits import group_ids
-from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
-from haludet.reading.settings import ReaderSpec
 from haludet.reports.tables import language_tables
 from haludet.training.recipes import RECIPES
 
@@ -57,7 +55,7 @@ def run(names, training, test):
     passages = [
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
     ]
-    reader = Reader(ReaderSpec(model=CAUSAL, primed=suits_priming(training)))
+    reader = Reader(RECIPES["default"].reader_spec(training, model=CAUSAL))
     bench = Bench(reader, passages=passages[:900:6])
     return compare(bench, factories(names), training, test).methods
 
@@ -115,17 +113,13 @@ def costly():
 
 
 def ablations():
-    columns = {}
-    for name in chosen(dict.fromkeys(["own", "pairs"])):
-        training, test = SETS[name]()
-        results = run(["paper", "default", *registry.ABLATIONS], training, test)
-        columns[name] = {
-            method: paired(test, result.scores, results[method.partition("-")[0]].scores)
-            for method, result in sorted(results.items())
-        }
-    header = [title for name in columns for title in (name, "Change")]
-    rows = [[m, *(cell for own in columns.values() for cell in own[m])] for m in sorted(results)]
-    print_table(["Recipe", *header], rows)
+    training, test = SETS["own"]()
+    results = run(["paper", "default", *registry.ABLATIONS], training, test)
+    rows = [
+        [name, *paired(test, result.scores, results[name.partition("-")[0]].scores)]
+        for name, result in sorted(results.items())
+    ]
+    print_table(["Recipe", "AUROC", "Change from the whole recipe"], rows)
 
 
 def languages():

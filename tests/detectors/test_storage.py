@@ -6,6 +6,7 @@ import pytest
 
 import haludet
 from haludet import Detector, HaludetError
+from haludet.detectors.storage import FORMAT_VERSION
 from tests import tiny
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -35,9 +36,10 @@ def test_a_saved_detector_gives_the_same_verdicts(detector, folder):
     ]
 
 
-def test_a_format_1_folder_keeps_its_scores(monkeypatch):
-    """Never regenerate this fixture: it stands for what users have stored."""
-    monkeypatch.chdir(FIXTURES / "format-1")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_folder_of_each_format_keeps_its_scores(monkeypatch, version):
+    """Never regenerate these fixtures: they stand for what users have stored."""
+    monkeypatch.chdir(FIXTURES / f"format-{version}")
     expected = json.loads(Path("expected.json").read_text())
     verdicts = Detector.from_pretrained("detector", precision="float32").check_many(
         expected["rows"], all_spans=True

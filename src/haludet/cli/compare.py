@@ -56,12 +56,12 @@ def compare(
     from haludet.evaluation.languages import language_matrices
     from haludet.files import write_text
     from haludet.metrics.intervals import as_json as figures_json
-    from haludet.reading.priming import suits_priming
     from haludet.reading.reader import Reader
-    from haludet.reading.settings import ReaderSpec, Runtime
+    from haludet.reading.settings import Runtime
     from haludet.records.writers import json_line
     from haludet.reports import html, plots, tables, terminal
     from haludet.training.labels import labelled_records
+    from haludet.training.recipes import RECIPES
 
     chosen = [name.strip() for name in methods.split(",")] if methods else registry.STANDARD
     factories = {name: registry.find_method(name) for name in chosen}
@@ -74,14 +74,8 @@ def compare(
     lines = (
         passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
     )
-    bench = Bench(
-        Reader(
-            ReaderSpec(model=reader, quantization=quantization, primed=suits_priming(training)),
-            runtime,
-        ),
-        passages=lines,
-        nli_model=nli_model or NLI_MODEL,
-    )
+    spec = RECIPES["default"].reader_spec(training, model=reader, quantization=quantization)
+    bench = Bench(Reader(spec, runtime), passages=lines, nli_model=nli_model or NLI_MODEL)
     training, testing = labelled_records(training), labelled_records(testing) if testing else None
 
     result = run(bench, factories | ablated, training, testing)

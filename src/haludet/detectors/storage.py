@@ -12,7 +12,7 @@ from haludet.errors import HaludetError
 from haludet.features.fitted import Fitted
 from haludet.files import atomic_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, CARD = "detector.json", "weights.safetensors", "README.md"
 
 

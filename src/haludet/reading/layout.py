@@ -12,6 +12,7 @@ from haludet.arrays import Array
 from haludet.errors import RowError
 from haludet.reading.gathering import gather
 from haludet.reading.priming import PRIMER
+from haludet.reading.settings import Turns
 from haludet.records.record import Record
 from haludet.records.text import sentences
 
@@ -20,7 +21,7 @@ MAX_WINDOWS = 2_000
 _ONE_CLAIM_TOKENS = 24
 
 # A causal reader can't look back from the answer's own tokens, so these sum the answer up.
-_CLOSING = "\nCorrect?"
+_CLOSING = "Correct?"
 
 
 @dataclass(frozen=True)
@@ -63,15 +64,21 @@ def even_slices(length: int, room: int, overlap: int) -> list[tuple[int, int]]:
 
 
 class Layout:
-    """Causal readers get the paper's prompt; encoders get the evidence and the claim as a pair."""
+    """Causal readers get the paper's prompt or a chat; encoders get evidence and claim as a pair."""
 
-    def __init__(self, tokenizer: Any, causal: bool, window: int, primed: bool = False) -> None:
+    def __init__(
+        self,
+        tokenizer: Any,
+        causal: bool,
+        window: int,
+        primed: bool = False,
+        turns: Turns | None = None,
+    ) -> None:
         self.causal, self.window = causal, window
         # Nothing else may use this tokenizer: a call through transformers would change its settings.
         self._tokenizer = tokenizer.backend_tokenizer
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True
         self._special = frozenset(tokenizer.all_special_ids)
         self._unknown: int | None = tokenizer.unk_token_id
 
@@ -84,9 +91,18 @@ class Layout:
             self._opening += primer.ids[: sum(end <= len(PRIMER) for _, end in primer.offsets)]
         self._separator: list[int] = [] if causal else sample.ids[first[-1] + 1 : second[0]]
         self._closing: list[int] = (
-            self._after_text(_CLOSING) if causal else sample.ids[second[-1] + 1 :]
+            self._after_text(f"\n{_CLOSING}") if causal else sample.ids[second[-1] + 1 :]
         )
         self.uses_token_types = not causal and any(sample.type_ids)
+        self._chat_cue: list[int] | None = None
+        if turns:
+            # A tokenizer that marks the start of a word gives the answer its own space.
+            texts = turns[0].rstrip(" "), turns[1].rstrip(" "), turns[2] + _CLOSING
+            self._opening, self._chat_cue, self._closing = (
+                self._tokenizer.encode(text, add_special_tokens=False).ids for text in texts
+            )
+        # From here on the text is users', in which a marker is only text.
+        self._tokenizer.encode_special_tokens = True
 
     def _after_text(self, text: str) -> list[int]:
         encoding = self._tokenizer.encode("a" + text, add_special_tokens=False)
@@ -96,9 +112,10 @@ class Layout:
 
     def lay(self, records: Sequence[Record]) -> list[Laid | RowError]:
         parts = [self._parts(record) for record in records]
-        encodings = self._tokenizer.encode_batch(
-            ["".join(part) for part in parts], add_special_tokens=False
-        )
+        # In a chat, markup stands between the two sides, so no token may span them.
+        apart = self._chat_cue is not None
+        texts = [("".join(part[:3]), part[3]) if apart else "".join(part) for part in parts]
+        encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
         results: list[Laid | RowError] = []
         for part, encoding in zip(parts, encodings, strict=True):
             try:
@@ -112,6 +129,8 @@ class Layout:
         evidence, question = record.evidence, record.question.strip()
         if self.causal:
             context = f"{evidence}\n" if evidence else ""
+            if self._chat_cue is not None:
+                return context, question, "", record.answer
             return context, f"Question: {question}", "\nAnswer: ", record.answer
         return (
             f"{evidence} " if evidence else "",
@@ -127,6 +146,8 @@ class Layout:
             ids = [self._unknown if id_ in self._special else id_ for id_ in ids]
         offsets = np.array(encoding.offsets, dtype=np.int32).reshape(-1, 2)
         borders = np.cumsum([len(part) for part in parts[:3]])
+        if self._chat_cue is not None:
+            offsets[np.flatnonzero(encoding.sequence_ids)] += borders[-1]
         question_at, cue_at, answer_at = np.searchsorted(offsets[:, 1], borders, side="right")
         if answer_at == len(ids) or not parts[3].strip():
             raise RowError("The answer is empty.")
@@ -138,7 +159,7 @@ class Layout:
         windows = self._windows(
             ids[:question_at],
             ids[question_at:cue_at],
-            ids[cue_at:answer_at],
+            self._chat_cue or ids[cue_at:answer_at],
             answer,
             np.searchsorted(offsets[:, 1], evidence_starts, side="right").tolist() * several_claims,
         )

@@ -19,6 +19,7 @@ from haludet.reading.hub import explained, resolve_revision
 from haludet.reading.int8 import quantize
 from haludet.reading.layout import Layout
 from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.reading.turns import chat_turns
 from haludet.reading.widening import can_stay_narrow, widen
 
 _LONGEST_DEFAULT_WINDOW = 2048
@@ -86,7 +87,10 @@ class FrozenModel:
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
         primed = spec.primed and self.causal and window >= _SHORTEST_PRIMED_WINDOW
-        self.layout = Layout(tokenizer, self.causal, window, primed)
+        turns = chat_turns(tokenizer) if spec.chat is True else spec.chat
+        if not turns or primed or not self.causal or len("".join(turns)) > window // 2:
+            turns = None
+        self.layout = Layout(tokenizer, self.causal, window, primed, turns)
         local = (
             getattr(text, k, None)
             for k in ("sliding_window", "window_size", "attention_chunk_size")
@@ -102,6 +106,7 @@ class FrozenModel:
             quantization=spec.quantization,
             window=window,
             primed=primed,
+            chat=turns or False,
         )
         self.device = choose_device(runtime.device)
         self.dtype = choose_dtype(runtime.precision, self.device)

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 Quantization = Literal["int8", "8bit", "4bit"]
+Turns = tuple[str, str, str]
+"""A chat template's text before the question, before the answer and after it."""
 
 
 class ReaderSpec(BaseModel):
@@ -23,10 +25,12 @@ class ReaderSpec(BaseModel):
     """Tokens read at once. By default, the model's own limit or 2,048 if that is less."""
     primed: bool = Field(default=False, repr=False)
     """A causal reader first sees three questions with short answers."""
+    chat: bool | Turns = Field(default=False, repr=False)
+    """A causal reader gets its chat template. The text is recorded, as some templates hold a date."""
 
     @property
     def identity(self) -> str:
-        return repr(self) + " primed" * self.primed
+        return repr(self) + " primed" * self.primed + (f" {self.chat}" if self.chat else "")
 
 
 class Runtime(BaseModel):

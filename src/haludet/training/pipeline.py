@@ -20,10 +20,9 @@ from haludet.features.tokens import fill_cache, read_examples
 from haludet.metrics.splits import group_ids
 from haludet.progress import log
 from haludet.reading.cache import ReadingCache
-from haludet.reading.priming import suits_priming
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Needs
-from haludet.reading.settings import Quantization, ReaderSpec, Runtime
+from haludet.reading.settings import Quantization, Runtime
 from haludet.records.columns import Columns
 from haludet.records.record import Record
 from haludet.spans.head import fit_span_head
@@ -146,14 +145,10 @@ def train(
     if recipe.answers and {*recipe.answers.learners} & {*TREE_LEARNERS}:
         require("treelite", "paper")
     if not isinstance(reader, Reader):
-        spec = {
-            "model": str(reader),
-            "revision": revision,
-            "quantization": quantization,
-            "window": window,
-            "primed": recipe.priming and suits_priming(records),
-        }
-        reader = Reader(validated(ReaderSpec, spec), validated(Runtime, runtime))
+        spec = recipe.reader_spec(
+            records, model=str(reader), revision=revision, quantization=quantization, window=window
+        )
+        reader = Reader(spec, validated(Runtime, runtime))
     if recipe.boundary is None:
         return _fit_probing(records, reader, recipe, rates, cache or ReadingCache(), read_ahead)
 

@@ -1,6 +1,7 @@
 """Recipes: typed settings of the one training pipeline. An ablation is a recipe with one field changed."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,6 +9,9 @@ from pydantic import BaseModel, ConfigDict
 
 from haludet.answers.settings import AnswerSettings, NetworkSettings
 from haludet.errors import HaludetError, validated
+from haludet.reading.priming import suits_priming
+from haludet.reading.settings import ReaderSpec
+from haludet.records.record import Record
 from haludet.spans.settings import BoundarySettings, SpanSettings
 
 
@@ -23,8 +27,15 @@ class Recipe(BaseModel):
     """The reader's layers to probe, counted from 1. By default six, spread over its depth."""
     priming: bool = True
     """When nearly all answers are a few words, a causal reader first sees examples of such answers."""
+    chat: bool = True
+    """Otherwise a causal reader gets each row in its chat template, if it has one."""
     thresholds: Literal["conformal", "youden"] = "conformal"
     seed: int = 0
+
+    def reader_spec(self, records: Sequence[Record], **fields: Any) -> ReaderSpec:
+        """The reader, with the prompt that this recipe gives rows like these."""
+        prompt = {"primed": self.priming and suits_priming(records), "chat": self.chat}
+        return validated(ReaderSpec, fields | prompt)
 
     def changed(self, **changes: Any) -> "Recipe":
         """Nested dicts change single fields of a part, and False switches a part off."""
@@ -68,6 +79,7 @@ RECIPES = {
         ),
         spans=None,
         priming=False,
+        chat=False,
         thresholds="youden",
     ),
     "boundary": Recipe(name="boundary", answers=None, spans=None, boundary=BoundarySettings()),

@@ -51,11 +51,11 @@ def factories(names):
     return found
 
 
-def run(names, training, test):
+def run(names, training, test, recipe="default"):
     passages = [
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
     ]
-    reader = Reader(RECIPES["default"].reader_spec(training, model=CAUSAL))
+    reader = Reader(RECIPES[recipe].reader_spec(training, model=CAUSAL))
     bench = Bench(reader, passages=passages[:900:6])
     return compare(bench, factories(names), training, test).methods
 
@@ -122,6 +122,16 @@ def ablations():
     print_table(["Recipe", "AUROC", "Change from the whole recipe"], rows)
 
 
+def prompts():
+    """`default` as it reads, against the same heads on the paper's bare prompt."""
+    rows = []
+    for name in ("own", "judged"):
+        training, test = SETS[name]()
+        bare, ours = (run(["default"], training, test, r)["default"] for r in ("paper", "default"))
+        rows.append([name, *paired(test, bare.scores, ours.scores)])
+    print_table(["Data", "With the bare prompt", "Change from the whole recipe"], rows)
+
+
 def languages():
     bench = Bench(Reader(XLM_R))
     for name, split in chosen(LANGUAGE_SETS).items():
@@ -130,4 +140,4 @@ def languages():
 
 
 if __name__ == "__main__":
-    run_sections(methods, costly, ablations, languages)
+    run_sections(methods, costly, ablations, prompts, languages)

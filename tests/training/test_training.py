@@ -4,6 +4,7 @@ import pytest
 import haludet
 from haludet import Detector, HaludetError
 from haludet.metrics.classification import auroc
+from haludet.reading.reader import Reader
 from haludet.training.recipes import RECIPES, load_recipe
 from tests import tiny
 
@@ -79,6 +80,22 @@ def test_training_warns_of_a_shortcut(model, caplog):
         rows, model("llama"), RECIPES["default"].changed(spans=False, answers={"network": False})
     )
     assert "learned style" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("recipe", "answer", "primed", "chat"),
+    [
+        ("default", "Oslo", True, False),
+        ("default", "I believe that it is held in Oslo.", False, True),
+        ("paper", "Oslo", False, False),
+    ],
+)
+def test_the_prompt_suits_the_answers_and_the_recipe(recipe, answer, primed, chat):
+    rows = [haludet.Record(question="Where?", answer=answer)]
+    spec = Reader(
+        RECIPES[recipe].reader_spec(rows, model="HuggingFaceTB/SmolLM2-135M-Instruct")
+    ).spec
+    assert (spec.primed, bool(spec.chat)) == (primed, chat)
 
 
 def test_a_recipe_with_an_unknown_field_is_refused(tmp_path):

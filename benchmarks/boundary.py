@@ -1,7 +1,7 @@
 """The `boundary` recipe beside FunghiFunghi's figures: python -m benchmarks.boundary [SECTION...]
 
-`english` and `multilingual` train on the validation rows. `augmented` is the paper's experiment:
-English rows, plus translated and synthetic ones. Options are in `--help`.
+`augmented` is the paper's experiment: English validation rows, with and without translated and
+synthetic ones. `multilingual` trains on every language's rows. Options are in `--help`.
 """
 
 import argparse
@@ -30,10 +30,6 @@ def score(title, rows, reader, languages):
         print(f"| {title}, {len(rows)} rows | {lang} | {' | '.join(figures)} |", flush=True)
 
 
-def english():
-    score("bert-base-cased", load("mushroom/val/en"), BERT, ["en"])
-
-
 def multilingual():
     score("XLM-R base", load("mushroom/val/*"), XLM_R, LANGUAGES)
 
@@ -49,11 +45,12 @@ def augmented():
     translated = translate(others, ["en"], opened(options.translator))
     synthetic = synthesize(rows, opened(options.writer), count=options.synthetic)
     print("Translated:", translated.summary(), "\nSynthetic:", synthetic.summary(), flush=True)
+    score("bert-base-cased", rows, BERT, ["en"])
     score("bert-base-cased, augmented", rows + translated.records + synthetic.records, BERT, ["en"])
 
 
 if __name__ == "__main__":
-    sections = {own.__name__: own for own in (english, multilingual, augmented)}
+    sections = {own.__name__: own for own in (augmented, multilingual)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--runs", type=int, default=1)

@@ -112,11 +112,20 @@ def test_a_batch_reads_as_the_stock_model_reads_one_row(model, name):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("name", ["llama", "mistral", "qwen", "qwen2", "deberta", "xlm-roberta"])
 def test_weights_kept_in_16_bits_read_as_float32_ones_do(name, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(widening, "_WEIGHTS_AT_ONCE", 1000)
+    monkeypatch.setattr(widening, "_OUTPUTS_AT_ONCE", 40)
+    monkeypatch.setattr(widening, "_FEW_TOKENS", 100)
     folder = tiny.build(name, tmp_path, dtype=dtype)
     assert_matches_reference(folder, ROWS)
     blocks = Reader(folder, EXACT).frozen.blocks
     assert {weight.dtype for weight in blocks.parameters() if weight.ndim == 2} == {dtype}
+
+
+@pytest.mark.parametrize("name", ["llama", "xlm-roberta"])
+def test_alignment_belongs_to_its_own_row_in_a_batch_of_mixed_lengths(model, name):
+    reader, rows = Reader(model(name), EXACT), [*ROWS, *ROWS[::-1], Record(answer="x" * 60)]
+    for record, reading in zip(rows, reader.read(rows), strict=True):
+        (alone,) = reader.read([record])
+        np.testing.assert_allclose(reading.alignment, alone.alignment, atol=1e-3)
 
 
 def test_a_real_model_reads_as_it_does_one_row():

@@ -5,7 +5,7 @@ depth-first order: common beginnings are computed once, and a mask keeps the bra
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Any
@@ -89,6 +89,18 @@ def packed_lanes(windows: Sequence[Window], width: int, widest: int) -> list[Lan
 
 def single_lanes(windows: Sequence[Window]) -> list[Lane]:
     return [Lane.of([index], windows) for index in range(len(windows))]
+
+
+def alike_lengths(sequences: Sequence[Sized], budget: int) -> Iterator[list[int]]:
+    """Indices in groups that, padded, hold `budget` entries at most and are two-thirds full."""
+    group: list[int] = []
+    for index in sorted(range(len(sequences)), key=lambda at: -len(sequences[at])):
+        width = len(sequences[group[0]]) if group else 0
+        if (len(group) + 1) * width > budget or 3 * len(sequences[index]) < 2 * width:
+            yield group
+            group = []
+        group.append(index)
+    yield group
 
 
 def take_batch(lanes: list[Lane], token_budget: int) -> list[Lane]:

@@ -13,7 +13,7 @@ from haludet.arrays import Array
 from haludet.errors import HaludetError
 from haludet.reading import statistics
 from haludet.reading.alignment import align
-from haludet.reading.batching import Lane
+from haludet.reading.batching import Lane, alike_lengths
 from haludet.reading.layout import Window
 from haludet.reading.model import FrozenModel
 from haludet.reading.reading import ALIGNMENTS, PREDICTIONS, Needs
@@ -96,14 +96,15 @@ class Pass:
             self._predictors = self._slots(lambda w: range(w.answer.start - 1, w.answer.stop - 1))
             self._targets = self._on_device([w.ids[at] for w in self._windows for at in w.answer])
         # Unpacking shared prefixes multiplies the tokens, so alignment takes a few windows at a time.
-        step = max(1, 4 * len(self._lanes) * self._width // max(map(len, self._paths)))
-        self._alignment_inputs = [
-            self._unpack(self._paths[at : at + step], self._windows[at : at + step])
-            for at in range(0, len(self._windows), step)
-        ]
+        groups = list(alike_lengths(self._paths, len(self._lanes) * self._width))
+        self._alignment_inputs = [self._unpack(group) for group in groups]
+        places = np.argsort(np.concatenate(groups))
+        tokens = np.repeat(places, [len(window.answer) for window in self._windows])
+        self._alignment_order = self._on_device(tokens.argsort(kind="stable").argsort())
 
-    def _unpack(self, paths: list[Array], windows: list[Window]) -> tuple[Any, ...]:
-        slots = _padded(paths)
+    def _unpack(self, group: list[int]) -> tuple[Any, ...]:
+        windows = [self._windows[at] for at in group]
+        slots = _padded([self._paths[at] for at in group])
         positions = np.arange(slots.shape[1])
 
         def mask(ranges: list[range]) -> Array:
@@ -154,7 +155,8 @@ class Pass:
                 align(flat[slots].float(), *masks).flatten(0, 1)[real]
                 for slots, real, *masks in self._alignment_inputs
             ]
-            self._kept[layer] = flat[self._answers], flat[self._anchors], torch.cat(aligned)
+            alignment = torch.cat(aligned)[self._alignment_order]
+            self._kept[layer] = flat[self._answers], flat[self._anchors], alignment
 
     def _run(self) -> Tensor | None:
         frozen = self._frozen

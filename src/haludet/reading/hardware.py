@@ -27,6 +27,14 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if fast else torch.float32
 
 
+def reuse_freed_memory() -> None:
+    """glibc keeps freed blocks up to the largest that it has seen, to a limit of 32 MB.
+
+    Otherwise each layer's activations go back to the system and fault in again: a tenth of a pass.
+    """
+    torch.empty(2**25 - 2**16, dtype=torch.uint8)
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has an exception of its own for it."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(

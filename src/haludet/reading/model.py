@@ -14,7 +14,7 @@ from transformers.models.auto import modeling_auto
 
 from haludet.errors import HaludetError, require
 from haludet.reading.deberta import speed_up_deberta
-from haludet.reading.hardware import choose_device, choose_dtype
+from haludet.reading.hardware import choose_device, choose_dtype, reuse_freed_memory
 from haludet.reading.hub import explained, resolve_revision
 from haludet.reading.int8 import quantize
 from haludet.reading.layout import Layout
@@ -154,6 +154,7 @@ class FrozenModel:
                 f"{self.name} has no weights for {missing[0]}: use a complete checkpoint."
             )
         model.eval().requires_grad_(False)
+        reuse_freed_memory()
         if narrow:
             widen(model)
         return self.tuned(model)

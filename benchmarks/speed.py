@@ -15,10 +15,11 @@ import transformers
 from sklearn import ensemble
 
 import haludet
-from benchmarks.common import CAUSAL, ENCODER, load, run_sections, without_context
+from benchmarks.common import CAUSAL, ENCODER, XLM_R, load, run_sections, without_context
 from benchmarks.plain import plain_batches
 from benchmarks.timing import measured, network_training_rates, seconds
 from haludet.answers.learners import make_learner
+from haludet.detectors.probing import ProbingDetector
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.reading.settings import ReaderSpec, Runtime
@@ -83,8 +84,11 @@ def reading():
 
 
 def checking():
-    rows = load("grounded/en.test")[::9]
-    for name, own in (("english", load("judged/triviaqa.test")[:64]), ("multilingual", rows)):
+    sets = {
+        "english": load("judged/triviaqa.test")[:64],
+        "multilingual": load("grounded/en.test")[::9],
+    }
+    for name, own in sets.items():
         detector = haludet.Detector.from_pretrained(name)
         detector.warm_up()
         read, spent = detector.reader._read, []
@@ -108,22 +112,20 @@ def checking():
             f"{name}: one row in "
             f"{np.median([seconds(lambda d=detector, r=r: d.check_many([r])) for r in own[:7]]):.3f} s"
         )
-    if python := os.environ.get("LETTUCE_PYTHON"):
-        given = json.dumps([[row.evidence, row.question, row.answer] for row in rows])
-        peer = subprocess.run(
-            [python, Path(__file__).with_name("peer_lettuce.py")],
-            input=given,
-            stdout=subprocess.PIPE,
-            text=True,
-            check=True,
-        )
-        report(
-            "check_many with context",
-            "LettuceDetect",
-            float(peer.stdout.split()[-1]),
-            len(rows) / whole,
-            "rows/s",
-        )
+
+
+def lettuce():
+    rows = load("grounded/en.test")[::9]
+    given = json.dumps([[row.evidence, row.question, row.answer] for row in rows])
+    command = [os.environ["LETTUCE_PYTHON"], Path(__file__).with_name("peer_lettuce.py")]
+    theirs = float(subprocess.check_output(command, input=given, text=True).split()[-1])
+    bundled = haludet.Detector.from_pretrained("multilingual")
+    # The heads fit XLM-R's shape, which is all that timing needs.
+    alike = ProbingDetector(bundled.state, "XLM-R base", Reader(XLM_R))
+    for detector in (alike, bundled):
+        detector.warm_up()
+        ours = len(rows) / seconds(lambda detector=detector: detector.check_many(rows))
+        report(f"check_many with context, {detector.name}", "LettuceDetect", theirs, ours, "rows/s")
 
 
 def cold():
@@ -188,4 +190,4 @@ def training():
 
 if __name__ == "__main__":
     print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
-    run_sections(reading, checking, cold, paper, training)
+    run_sections(reading, checking, lettuce, cold, paper, training)

@@ -6,6 +6,7 @@ import torch
 from fastapi import Response
 
 from haludet.data.generate import matches_gold
+from haludet.data.outcome import Outcome
 from haludet.data.swaps import swap
 from haludet.generation.backends import open_generator
 from haludet.generation.requests import Request
@@ -154,6 +155,11 @@ def test_translation_carries_spans_or_says_that_it_cannot(make, tmp_path):
         aside == ["spans not carried", "drifted"]
         and "[Rouge]" in (tmp_path / "out.review.csv").read_text()
     )
+
+
+def test_a_summary_counts_rows_that_only_spans_call_wrong():
+    rows = [Record(answer="In 1912", spans=spans) for spans in ([(3, 7)], [(3, 7, 0.2)], [], None)]
+    assert Outcome(rows).summary().startswith("Kept 4 rows (1 hallucinated)")
 
 
 def test_synthesized_answers_are_validated(make):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from haludet.generation.requests import Reply
+from haludet.metrics.spans import hard_runs
 from haludet.records.record import Record
 
 
@@ -17,7 +18,7 @@ class Outcome:
         self.set_aside.append(record.as_row() | details | {"set_aside": reason})
 
     def summary(self) -> str:
-        wrong = sum(record.label == 1 for record in self.records)
+        wrong = sum(bool(record.label or hard_runs(record)) for record in self.records)
         reasons = Counter(row["set_aside"] for row in self.set_aside)
         counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         return (

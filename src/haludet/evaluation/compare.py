@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.metadata import version
 from itertools import compress
 from typing import Any
 
@@ -72,7 +73,7 @@ def labels_of(records: Sequence[Record]) -> Array:
 
 
 def _remembered(bench: Bench, key: object, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    scope = bench.reader.spec.identity, str(bench.reader.frozen.dtype), key
+    scope = version("haludet"), bench.reader.spec.identity, str(bench.reader.frozen.dtype), key
     path = bench.folder / f"{hashlib.sha256(repr(scope).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
         return dict(json.loads(path.read_bytes()))

@@ -1,4 +1,4 @@
-"""The tables of docs/comparison.md: python -m benchmarks.tables [SECTION...] [SET...] [--published]
+"""The tables of docs/methods.md: python -m benchmarks.tables [SECTION...] [SET...] [--published]
 
 The paper's network is narrowed so that two cores finish; --published keeps its size, for a GPU.
 lm-polygraph runs from its own environment: set POLYGRAPH_PYTHON to that environment's python.

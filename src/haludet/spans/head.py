@@ -44,7 +44,9 @@ class _Projection(Fitted):
     axes: Stored
 
     def __call__(self, example: Example) -> Array:
-        return np.asarray(self.scaler(_joined_states(example)) @ self.axes)
+        # In torch: numpy's threads would spin on after a product this large, and starve torch's.
+        states = torch.from_numpy(self.scaler(_joined_states(example)))
+        return (states @ torch.from_numpy(self.axes)).numpy()
 
     @classmethod
     def fit(cls, sample: Array, components: int, seed: int) -> "_Projection":

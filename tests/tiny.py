@@ -43,6 +43,7 @@ CAUSAL = {
     ),
     "qwen": ("qwen3", GROUPED),
     "qwen2": ("qwen2", GROUPED),
+    "wide": ("llama", GROUPED | {"hidden_size": 64, "intermediate_size": 128, "head_dim": 16}),
     "deep": ("llama", GROUPED | {"num_hidden_layers": 36}),
     "bloom": ("bloom", {"vocab_size": 259, "hidden_size": 32, "n_layer": 3, "n_head": 4}),
     "convolving": ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention", "conv"]}),

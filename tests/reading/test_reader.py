@@ -218,8 +218,9 @@ def test_offloaded_layers_read_the_same(model):
 
 @pytest.mark.parametrize(("quantization", "drift"), [("int8", 0.1), ("8bit", 0.1), ("4bit", 0.5)])
 def test_quantized_readers_stay_near(model, quantization, drift):
-    reader = Reader(ReaderSpec(model=model("llama"), quantization=quantization), EXACT)
-    ours, plain = (next(each.read(ROWS)).states for each in (reader, Reader(model("llama"), EXACT)))
+    # With AVX-512, bitsandbytes needs widths that are multiples of 64.
+    reader = Reader(ReaderSpec(model=model("wide"), quantization=quantization), EXACT)
+    ours, plain = (next(each.read(ROWS)).states for each in (reader, Reader(model("wide"), EXACT)))
     assert 0 < np.linalg.norm(ours - plain) / np.linalg.norm(plain) < drift
 
 

@@ -9,6 +9,8 @@ from pydantic_core.core_schema import SerializationInfo, ValidationInfo
 
 from haludet.arrays import Array
 
+_BFLOAT16_STEP = 2**-8
+
 
 def _fetch(value: Any, info: ValidationInfo) -> Array:
     if isinstance(value, np.ndarray):
@@ -51,9 +53,10 @@ class Scaler(Fitted):
 
     @classmethod
     def _of(cls, centre: Array, spread: Array) -> Self:
-        # A value that was constant in training must stay silent, not have its rounding magnified.
+        # A value that hardly moved in training must not have its rounding magnified.
         constant = spread <= 1e-6 + 1e-5 * np.abs(centre)
-        return cls(centre=centre, spread=np.where(constant, 1e30, spread))
+        resolved = np.maximum(spread, _BFLOAT16_STEP * np.abs(centre))
+        return cls(centre=centre, spread=np.where(constant, 1e30, resolved))
 
     def __call__(self, values: Array) -> Array:
         return np.asarray(np.clip((values - self.centre) / self.spread, -8, 8), np.float32)

@@ -46,8 +46,8 @@ def test_rows_are_routed_and_scored_alike_in_any_batch(bundled):
     together = bundled.check_many(rows)
     assert [v.detector for v in together] == ["english"] * 6 + ["multilingual"] * 2
     assert "faithful" not in [v.verdict for v in together[6:]]
-    alone = [bundled.check_many([row])[0].probability for row in rows[:3]]
-    assert [v.probability for v in together[:3]] == pytest.approx(alone, abs=0.02)
+    alone = [bundled.check_many([row])[0].probability for row in EVERYDAY]
+    assert [v.probability for v in bundled.check_many(EVERYDAY)] == pytest.approx(alone, abs=0.02)
 
 
 @pytest.mark.parametrize(("passages", "place"), [(7, 0), (16, 8), (160, 160)])

@@ -8,8 +8,8 @@ import transformers
 from scipy import special, stats
 
 from haludet.errors import HaludetError, RowError
+from haludet.reading import attention, products
 from haludet.reading import reader as reader_module
-from haludet.reading import widening
 from haludet.reading.cache import ReadingCache
 from haludet.reading.priming import PRIMER
 from haludet.reading.reader import Reader
@@ -20,6 +20,7 @@ from haludet.records.record import Record
 from tests import tiny
 
 EXACT = Runtime(precision="float32", device="cpu")
+MIXED = Runtime(precision="bfloat16", device="cpu")
 ROWS = [
     Record(question="Who?", answer="Ann"),
     Record(question="Who?", answer="Anna Lee"),
@@ -112,12 +113,19 @@ def test_a_batch_reads_as_the_stock_model_reads_one_row(model, name):
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 @pytest.mark.parametrize("name", ["llama", "mistral", "qwen", "qwen2", "deberta", "xlm-roberta"])
 def test_weights_kept_in_16_bits_read_as_float32_ones_do(name, dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(widening, "_OUTPUTS_AT_ONCE", 40)
-    monkeypatch.setattr(widening, "_FEW_TOKENS", 100)
+    monkeypatch.setattr(products, "_OUTPUTS_AT_ONCE", 40)
     folder = tiny.build(name, tmp_path, dtype=dtype)
     assert_matches_reference(folder, ROWS)
     blocks = Reader(folder, EXACT).frozen.blocks
     assert {weight.dtype for weight in blocks.parameters() if weight.ndim == 2} == {dtype}
+
+
+@pytest.mark.parametrize("name", ["llama", "mistral", "qwen", "qwen2", "deberta", "xlm-roberta"])
+def test_bfloat16_products_stay_near_float32(model, name, monkeypatch):
+    monkeypatch.setattr(attention, "_SCORES_AT_ONCE", 10_000)
+    mixed, exact = (Reader(model(name), runtime).read(ROWS) for runtime in (MIXED, EXACT))
+    for ours, plain in zip(mixed, exact, strict=True):
+        assert 0 < np.linalg.norm(ours.states - plain.states) / np.linalg.norm(plain.states) < 0.02
 
 
 @pytest.mark.parametrize("name", ["llama", "xlm-roberta"])

@@ -62,7 +62,8 @@ class LocalModel:
             .to(self.frozen.device),
             cache=cache,
             use_cache=True,
-            logits_to_keep=1,
+            # A count would slice, and torch copies the head's weights for each row of a slice.
+            logits_to_keep=torch.tensor([-1]),
         )
         if output.get("cache") is None:
             raise HaludetError(

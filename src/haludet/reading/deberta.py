@@ -5,10 +5,14 @@ Here the projections are kept, and a strided view takes the place of the gather.
 """
 
 import math
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from haludet.reading.products import NarrowingLinear
 
 
 def _diagonals(by_distance: Tensor) -> Tensor:
@@ -24,26 +28,36 @@ class RelativeAttention(nn.Module):
         super().__init__()
         self.stock, self.heads = stock, stock.num_attention_heads
         self.scale = 1 / math.sqrt(3 * stock.attention_head_size)
-        self.rows = rows
-        self.position_keys = self._split(stock.key_proj(embeddings)[None])[:, 0] * self.scale
-        self.position_queries = self._split(stock.query_proj(embeddings)[None])[:, 0] * self.scale
+        self.plain_products = isinstance(stock.query_proj, NarrowingLinear)
+        self.position_keys, self.position_queries = (
+            self._split(project(embeddings)[None, order])[:, 0] * self.scale
+            for project, order in ((stock.key_proj, rows.flip(0)), (stock.query_proj, rows))
+        )
 
     def _split(self, states: Tensor) -> Tensor:
         return states.view(*states.shape[:2], self.heads, -1).permute(2, 0, 1, 3).contiguous()
 
     def forward(self, hidden: Tensor, mask: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
-        batch, length, _width = hidden.shape
-        query, key, value = (
-            self._split(project(hidden))
-            for project in (self.stock.query_proj, self.stock.key_proj, self.stock.value_proj)
-        )
-        middle = len(self.rows) // 2
-        rows = self.rows[middle - length + 1 : middle + length]
-        padding = torch.where(mask[:, 0, :1].bool(), 0.0, -torch.inf).to(hidden.dtype)
-        keys, queries = self.position_keys[:, rows.flip(0)], self.position_queries[:, rows]
+        stock, real = self.stock, mask[:, 0, :1].bool()
+        parts = stock.query_proj(hidden), stock.key_proj(hidden), stock.value_proj(hidden)
+        if not hidden.is_cpu:
+            return self._attend(parts, torch.where(real, 0.0, -torch.inf).to(hidden.dtype)), None
+        # Without padding a row's sums, and so their rounding, are the same in any batch.
+        attended, start = torch.zeros_like(parts[2]), 0
+        for length, alike in groupby(real.sum((1, 2)).tolist()):
+            run = slice(start, start := start + len(list(alike))), slice(length)
+            attended[run] = self._attend([part[run] for part in parts], None)
+        return attended, None
+
+    def _attend(self, parts: Sequence[Tensor], padding: Tensor | None) -> Tensor:
+        batch, length, _width = parts[0].shape
+        query, key, value = map(self._split, parts)
+        middle = self.position_keys.shape[1] // 2
+        reach = slice(middle - length + 1, middle + length)
+        keys, queries = self.position_keys[:, reach], self.position_queries[:, reach]
         attended = []
         # On a CPU, a few heads at a time keep the score tables in cache.
-        step = max(1, 2**18 // (batch * length**2)) if hidden.is_cpu else self.heads
+        step = max(1, 2**19 // (batch * length**2)) if value.is_cpu else self.heads
         for heads in (slice(at, at + step) for at in range(0, self.heads, step)):
             to_position, from_position = (
                 _diagonals(
@@ -51,13 +65,17 @@ class RelativeAttention(nn.Module):
                 )
                 for states, table in ((query, keys), (key, queries))
             )
-            bias = (to_position + padding).add_(from_position.mT)
-            attended.append(
-                nn.functional.scaled_dot_product_attention(
-                    query[heads], key[heads], value[heads], bias, scale=self.scale
-                )
-            )
-        return torch.cat(attended).permute(1, 2, 0, 3).flatten(2), None
+            # Transposing by itself is five times as fast as inside the sum.
+            bias = from_position.mT.contiguous().add_(to_position)
+            if padding is not None:
+                bias += padding
+            attended.append(self._weigh(query[heads], key[heads], value[heads], bias))
+        return torch.cat(attended).permute(1, 2, 0, 3).flatten(2)
+
+    def _weigh(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+        if self.plain_products:
+            return bias.add_(query @ key.mT, alpha=self.scale).softmax(-1) @ value
+        return nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
 
 
 @torch.no_grad()

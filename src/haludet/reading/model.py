@@ -18,9 +18,9 @@ from haludet.reading.hardware import choose_device, choose_dtype, reuse_freed_me
 from haludet.reading.hub import explained, resolve_revision
 from haludet.reading.int8 import quantize
 from haludet.reading.layout import Layout
+from haludet.reading.products import MIXABLE_TYPES, mix_precisions
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.reading.turns import chat_turns
-from haludet.reading.widening import can_stay_narrow, widen
 
 _LONGEST_DEFAULT_WINDOW = 2048
 _SHORTEST_PRIMED_WINDOW = 512
@@ -120,12 +120,13 @@ class FrozenModel:
 
     @cached_property
     def module(self) -> Any:
-        narrow = (
-            (self.device.type, self.dtype) == ("cpu", torch.float32)
+        mixed = (
+            self.device.type == "cpu"
+            and self.dtype != torch.float16
             and not (self.runtime.device_map or self.runtime.compile or self.spec.quantization)
-            and can_stay_narrow(self.config)
+            and self.config.model_type in MIXABLE_TYPES
         )
-        stored = self.config.dtype if narrow else self.dtype
+        stored = (self.config.dtype or torch.float32) if mixed else self.dtype
         options: dict[str, Any] = {"dtype": stored, "config": self.config}
         if self.runtime.device_map is not None:
             self._offloaded = tempfile.TemporaryDirectory()
@@ -155,8 +156,8 @@ class FrozenModel:
             )
         model.eval().requires_grad_(False)
         reuse_freed_memory()
-        if narrow:
-            widen(model)
+        if mixed:
+            mix_precisions(model, self.dtype)
         return self.tuned(model)
 
     def trainable_copy(self) -> Any:

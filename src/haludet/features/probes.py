@@ -51,7 +51,7 @@ class Moments:
     stream through, and a fold's probe comes from the total less that fold."""
 
     def __init__(self, folds: int) -> None:
-        self._waiting: list[list[torch.Tensor]] = [[] for _ in range(folds)]
+        self._waiting: list[list[Array]] = [[] for _ in range(folds)]
         self._sums: list[torch.Tensor | None] = [None] * folds
         self._origin: Array | None = None
 
@@ -60,19 +60,25 @@ class Moments:
         if self._origin is None:  # Products of small numbers lose less in float32.
             self._origin = states.mean(0)
         rows, views, _ = states.shape
-        ends = np.broadcast_to(np.column_stack([np.ones(rows), targets])[:, None], (rows, views, 2))
+        ends = np.broadcast_to(np.column_stack([targets, np.ones(rows)])[:, None], (rows, views, 2))
         table = np.concatenate([states - self._origin, ends], -1, dtype=np.float32)
         table *= np.sqrt(weights)[:, None, None]
-        self._waiting[fold].append(torch.from_numpy(table))
-        if sum(part.numel() for part in self._waiting[fold]) > _BUFFERED_VALUES:
+        self._waiting[fold].append(table)
+        if sum(part.size for part in self._waiting[fold]) > _BUFFERED_VALUES:
             self._flush(fold)
 
     def _flush(self, fold: int) -> None:
-        if self._waiting[fold]:
-            table = torch.cat(self._waiting[fold]).transpose(0, 1)
-            sums = self._sums[fold]
-            self._sums[fold] = table.mT @ table if sums is None else sums.baddbmm_(table.mT, table)
-            self._waiting[fold] = []
+        """Only the lower triangles are summed: they are all that `solve` reads."""
+        from scipy.linalg.blas import ssyrk
+
+        if not self._waiting[fold]:
+            return
+        table, self._waiting[fold] = np.concatenate(self._waiting[fold]), []
+        _, views, size = table.shape
+        if (sums := self._sums[fold]) is None:
+            sums = self._sums[fold] = torch.zeros(views, size, size, dtype=torch.float32)
+        for view, own in enumerate(sums.numpy()):
+            ssyrk(1.0, table[:, view].T, beta=1.0, c=own.T, overwrite_c=True)
 
     def solve(self, penalty: float) -> list[Probes]:
         """For each fold, probes that never saw it. `penalty` is per standardised dimension, in rows."""
@@ -82,10 +88,10 @@ class Moments:
         assert self._origin is not None
         probes = []
         for sums in self._sums:
-            rest = total if sums is None or sums[0, -2, -2] == total[0, -2, -2] else total - sums
-            count, means = rest[:, -2:-1, -2:-1], rest[:, -2:-1] / rest[:, -2:-1, -2:-1]
+            rest = total if sums is None or sums[0, -1, -1] == total[0, -1, -1] else total - sums
+            count, means = rest[:, -1:, -1:], rest[:, -1:] / rest[:, -1:, -1:]
             centred = rest - count * means.mT * means
-            scatter, with_target = centred[:, :-2, :-2], centred[:, :-2, -1:]
+            scatter, with_target = centred[:, :-2, :-2], centred[:, -2:-1, :-2].mT
             diagonal = scatter.diagonal(dim1=1, dim2=2)
             diagonal += (diagonal.clamp(min=0) / count[:, 0] + 1e-5) * penalty * scatter.shape[-1]
             weights = torch.cholesky_solve(with_target, torch.linalg.cholesky(scatter))[
@@ -93,7 +99,7 @@ class Moments:
             ].numpy()
             centre = means[:, 0, :-2].numpy() + self._origin
             probes.append(
-                Probes(weights=weights, biases=means[:, 0, -1].numpy() - (weights * centre).sum(1))
+                Probes(weights=weights, biases=means[:, 0, -2].numpy() - (weights * centre).sum(1))
             )
         return probes
 

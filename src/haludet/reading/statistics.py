@@ -17,7 +17,7 @@ def sample_layers(depth: int, count: int = SAMPLED_LAYERS) -> list[int]:
 
 
 def _entropy(log_probabilities: Tensor) -> Tensor:
-    return -(log_probabilities.exp() * log_probabilities.clamp(min=-1e4)).sum(-1)
+    return -log_probabilities.softmax(-1).mul_(log_probabilities.clamp(min=-1e4)).sum(-1)
 
 
 def layer_values(last: Tensor, mean: Tensor) -> Tensor:
@@ -75,7 +75,9 @@ def prediction_values(logits: Tensor, targets: Tensor) -> Tensor:
     """[tokens, 5], as `PREDICTIONS` names them, from the logits that preceded each token."""
     log_probabilities = logits.log_softmax(-1, dtype=torch.float32)
     chosen = log_probabilities.gather(1, targets[:, None])
-    best, second = log_probabilities.topk(2).values.unbind(-1)
-    rank = (log_probabilities > chosen).sum(-1)
-    values = [chosen[:, 0], _entropy(log_probabilities), best, best - second, rank.log1p()]
+    best, likeliest = log_probabilities.max(-1)
+    second = log_probabilities.scatter(1, likeliest[:, None], -torch.inf).amax(-1)
+    entropy = _entropy(log_probabilities)
+    rank = log_probabilities.gt_(chosen).sum(-1)
+    values = [chosen[:, 0], entropy, best, best - second, rank.log1p()]
     return torch.stack(values, -1)

@@ -1,8 +1,10 @@
 """The GPU rows of the speed table, on random weights: python -m benchmarks.gpu"""
 
+import copy
 import random
 import sys
 import tempfile
+from functools import partial
 
 import numpy as np
 import torch
@@ -57,16 +59,12 @@ def reading():
             "mean tokens a row:",
             np.mean([len(f"{r.question} {r.answer}".split()) + 2 for r in apart]),
         )
+        for size, rows in ((1, apart[:60]), (32, apart[:640])):
+            seconds = best_of(2, partial(plain_batches, model, Reader(folder), rows, size))
+            print(f"plain batches of {size}: {len(rows) / seconds:.1f} rows/s", flush=True)
         for compiled in (False, True):
             reader = Reader(folder, Runtime(compile=compiled))
-            reader.frozen.module = reader.frozen.tuned(model)
-            if not compiled:
-                for size, rows in ((1, apart[:60]), (32, apart[:640])):
-                    seconds = best_of(
-                        2,
-                        lambda size=size, rows=rows, r=reader: plain_batches(model, r, rows, size),
-                    )
-                    print(f"plain batches of {size}: {len(rows) / seconds:.1f} rows/s", flush=True)
+            reader.frozen.module = reader.frozen.tuned(copy.deepcopy(model))
             for name, rows in (("one answer a question", apart), ("two answers a question", pairs)):
                 seconds = best_of(2, lambda rows=rows, r=reader: sum(1 for _ in r.read(rows)))
                 print(

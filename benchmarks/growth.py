@@ -78,17 +78,21 @@ def sizes():
         return command("evaluate", tiny.toy_rows(count, count + 1), "--detector", "toy")
 
     cases = {
-        "`check`, rows": (10_000, lambda count: check(tiny.toy_rows(count))),
         "`check`, characters of answer": (10_000, lambda size: check(row(answer=prose(size)))),
         "`check`, characters of context": (50_000, lambda size: check(row(context=prose(size)))),
         "`check`, passages": (200, lambda count: check(row(context=[prose(200)] * count))),
-        "`train`, rows": (1_000, train),
-        "`evaluate`, rows": (1_000, evaluate),
+        "`train`, rows": (200, train),
+        "`evaluate`, rows": (200, evaluate),
     }
     table = (
         [title, f"{size:,}", run(size), run(10 * size)] for title, (size, run) in cases.items()
     )
     print_table(["What grows", "Size", "At that size", "At ten times that"], table)
+
+
+def streaming():
+    for count in (1_000, 100_000):
+        print(f"`check` on {count:,} rows: {check(tiny.toy_rows(count))}", flush=True)
 
 
 def _fit_wide(rows, layers, tokens=2, width=4_096):
@@ -134,4 +138,4 @@ if __name__ == "__main__":
         os.environ["HALUDET_CACHE"] = folder
         os.chdir(folder)
         haludet.train(tiny.toy_rows(120), tiny.build("llama", "reader")).save_pretrained("toy")
-        run_sections(interfaces, sizes, wide)
+        run_sections(interfaces, sizes, streaming, wide)

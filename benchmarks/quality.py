@@ -21,9 +21,12 @@ from benchmarks.common import (
     with_gold_as_context,
 )
 from haludet.evaluation.evaluate import evaluate
+from haludet.features.tokens import fill_cache
 from haludet.metrics.intervals import bootstrap, weighted_mean
 from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
+from haludet.reading.reader import Reader
+from haludet.reading.reading import Needs
 from haludet.reports.tables import evaluation_tables
 from haludet.training.recipes import RECIPES
 
@@ -126,6 +129,30 @@ def spans():
     )
 
 
+def bfloat16():
+    """The headline figures again in bfloat16, and how far a row's batch moves its probability."""
+    detector, table = haludet.Detector.from_pretrained(precision="bfloat16"), []
+    sets = {
+        "grounded": splits.grounded_test(),
+        "judged/triviaqa": load("judged/triviaqa.test"),
+        "mushroom": load("mushroom/test/*"),
+    }
+    for name, rows in sets.items():
+        result, few = evaluate(detector, rows), sample(rows, 200)
+        moves = [
+            abs(verdict.probability - detector.check_many([row])[0].probability)
+            for row, verdict in zip(few, detector.check_many(few), strict=True)
+        ]
+        on_spans = name == "mushroom"
+        figure = (
+            result.spans["all"]["iou"].text(1, 3)
+            if on_spans
+            else result.answers["all"]["auroc"].text()
+        )
+        table.append([name, figure, f"{max(moves):.3f}"])
+    print_table(["Data", "AUROC or IoU", "Largest move with the batch"], table)
+
+
 def trained():
     sets = {
         "judged/triviaqa": splits.judged,
@@ -143,11 +170,12 @@ def trained():
 
 
 def paper():
-    """At its published size, on as many rows as take one core an hour if no fold stops early."""
     training, test = splits.halueval()
+    reader = Reader(CAUSAL)
+    fill_cache(reader, training, Needs(reader.standard_layers), ReadingCache())
     for name, recipe in chosen({"published": PAPER, "narrow": narrowed(PAPER)}).items():
         start = time.process_time()
-        detector = haludet.train(training[:800], CAUSAL, recipe)
+        detector = haludet.train(training, CAUSAL, recipe)
         minutes = (time.process_time() - start) / 60
         figures = evaluate(detector, test).answers["all"]
         print(
@@ -158,4 +186,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    run_sections(bundled, spans, trained, paper)
+    run_sections(bundled, spans, bfloat16, trained, paper)

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,11 @@ from sklearn import ensemble
 import haludet
 from benchmarks.common import CAUSAL, ENCODER, XLM_R, load, run_sections, without_context
 from benchmarks.plain import plain_batches
-from benchmarks.timing import measured, network_training_rates, seconds
+from benchmarks.timing import best_of, measured, network_training_rates, seconds
 from haludet.answers.learners import make_learner
 from haludet.detectors.probing import ProbingDetector
 from haludet.reading.cache import ReadingCache
+from haludet.reading.products import fastest_product
 from haludet.reading.reader import Reader
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.training.recipes import RECIPES
@@ -40,47 +42,37 @@ def rate(reader, rows):
     return len(rows) / seconds(lambda: list(reader.read(rows)))
 
 
-def reading():
-    reader, rows = Reader(CAUSAL, FLOAT32), load("judged/triviaqa.test")[400:464]
-    model = transformers.AutoModelForCausalLM.from_pretrained(CAUSAL, dtype=torch.float32)
-    ours = rate(reader, rows)
-    for size, name in ((1, "one-row loop"), (32, "plain batches of 32")):
-        plain = len(rows) / seconds(lambda size=size: plain_batches(model, reader, rows, size))
-        report("Reading, float32", name, plain, ours, "rows/s")
+def product_rate(dtype):
+    """The best that torch reaches on a large product, by either of its routes."""
+    left, right = torch.randn(2, 2048, 2048).to(dtype)
+    routes = (torch.nn.functional.linear, fastest_product)
+    return 2 * 2048**3 / min(best_of(5, partial(route, left, right)) for route in routes)
 
-    left, right = torch.randn(2, 2048, 2048)
-    peak = max(2 * 2048**3 / seconds(lambda: left @ right) for _ in range(5))
-    before = reader.tokens_run
-    taken = seconds(lambda: list(reader.read(rows)))
-    body = sum(weight.numel() for weight in reader.frozen.blocks.parameters())
-    scored = sum(len(row.token_ids) + 1 for row in reader.frozen.layout.lay(rows))
-    done = 2 * ((reader.tokens_run - before) * body + scored * model.lm_head.weight.numel())
-    report("Reading, float32", "a large matrix product", peak / 1e9, done / taken / 1e9, "GFLOP/s")
+
+def reading():
+    rows = load("judged/triviaqa.test")[400:464]
+    exact, default = Reader(CAUSAL, FLOAT32), Reader(CAUSAL)
+    model = transformers.AutoModelForCausalLM.from_pretrained(CAUSAL, dtype=torch.float32)
+    plain = {
+        name: len(rows) / seconds(partial(plain_batches, model, exact, rows, size))
+        for size, name in ((1, "one-row loop"), (32, "plain batches of 32"))
+    }
+    body = sum(weight.numel() for weight in exact.frozen.blocks.parameters())
+    scored = sum(len(row.token_ids) + 1 for row in exact.frozen.layout.lay(rows))
+    for dtype, reader in {own.frozen.dtype: own for own in (default, exact)}.items():
+        ours, before = rate(reader, rows), reader.tokens_run
+        for name, theirs in plain.items():
+            report(f"Reading, {dtype}", f"{name}, float32", theirs, ours, "rows/s")
+        list(reader.read(rows))
+        done = 2 * ((reader.tokens_run - before) * body + scored * model.lm_head.weight.numel())
+        rates = product_rate(dtype) / 1e9, done * ours / len(rows) / 1e9
+        report(f"Reading, {dtype}", "a large matrix product", *rates, "GFLOP/s")
 
     pairs = load("halueval/qa.test")[:16]
-    apart = sum(seconds(lambda half=half: list(reader.read(pairs[half::2]))) for half in (0, 1))
-    report(
-        "Two answers to one context",
-        "read apart",
-        len(pairs) / apart,
-        rate(reader, pairs),
-        "rows/s",
-    )
-    report(
-        "Reading, int8",
-        "ours in float32",
-        ours,
-        rate(Reader(ReaderSpec(model=CAUSAL, quantization="int8")), rows),
-        "rows/s",
-    )
-    if (default := Reader(CAUSAL)).frozen.dtype != torch.float32:
-        report(
-            "Reading, default precision",
-            "plain batches in float32",
-            plain,
-            rate(default, rows),
-            "rows/s",
-        )
+    apart = 2 / sum(1 / rate(default, pairs[half::2]) for half in (0, 1))
+    report("Two answers to one context", "read apart", apart, rate(default, pairs), "rows/s")
+    rates = rate(default, rows), rate(Reader(ReaderSpec(model=CAUSAL, quantization="int8")), rows)
+    report("Reading, int8", "ours by default", *rates, "rows/s")
 
 
 def checking():
@@ -119,13 +111,17 @@ def lettuce():
     given = json.dumps([[row.evidence, row.question, row.answer] for row in rows])
     command = [os.environ["LETTUCE_PYTHON"], Path(__file__).with_name("peer_lettuce.py")]
     theirs = float(subprocess.check_output(command, input=given, text=True).split()[-1])
-    bundled = haludet.Detector.from_pretrained("multilingual")
-    # The heads fit XLM-R's shape, which is all that timing needs.
-    alike = ProbingDetector(bundled.state, "XLM-R base", Reader(XLM_R))
-    for detector in (alike, bundled):
-        detector.warm_up()
-        ours = len(rows) / seconds(lambda detector=detector: detector.check_many(rows))
-        report(f"check_many with context, {detector.name}", "LettuceDetect", theirs, ours, "rows/s")
+    for precision in ("auto", "float32"):
+        bundled = haludet.Detector.from_pretrained("multilingual", precision=precision)
+        # The heads fit XLM-R's shape, which is all that timing needs.
+        alike = ProbingDetector(
+            bundled.state, "XLM-R base", Reader(XLM_R, Runtime(precision=precision))
+        )
+        for detector in (alike, bundled):
+            detector.warm_up()
+            ours = len(rows) / seconds(partial(detector.check_many, rows))
+            path = f"check_many with context, {detector.name}, {detector.reader.frozen.dtype}"
+            report(path, "LettuceDetect", theirs, ours, "rows/s")
 
 
 def cold():

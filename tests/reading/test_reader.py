@@ -120,12 +120,22 @@ def test_weights_kept_in_16_bits_read_as_float32_ones_do(name, dtype, tmp_path, 
     assert {weight.dtype for weight in blocks.parameters() if weight.ndim == 2} == {dtype}
 
 
+@pytest.mark.parametrize("as_on_a_gpu", [False, True])
 @pytest.mark.parametrize("name", ["llama", "mistral", "qwen", "qwen2", "deberta", "xlm-roberta"])
-def test_bfloat16_products_stay_near_float32(model, name, monkeypatch):
+def test_bfloat16_products_stay_near_float32(model, name, as_on_a_gpu, monkeypatch):
+    if as_on_a_gpu:
+        monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
     monkeypatch.setattr(attention, "_SCORES_AT_ONCE", 10_000)
-    mixed, exact = (Reader(model(name), runtime).read(ROWS) for runtime in (MIXED, EXACT))
-    for ours, plain in zip(mixed, exact, strict=True):
+    exact = Reader(model(name), EXACT)
+    for row, ours in zip(ROWS, Reader(model(name), MIXED).read(ROWS), strict=True):
+        (plain,) = exact.read([row])
         assert 0 < np.linalg.norm(ours.states - plain.states) / np.linalg.norm(plain.states) < 0.02
+
+
+def test_padding_that_sees_no_token_harms_none_in_bfloat16(model):
+    module, ids = Reader(model("llama"), MIXED).frozen.module, torch.arange(10, 18)[None]
+    padded = module(ids, attention_mask=(ids > 12).long()).logits[:, 3:]
+    torch.testing.assert_close(padded, module(ids[:, 3:]).logits, atol=0.05, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["llama", "xlm-roberta"])

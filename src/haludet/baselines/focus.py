@@ -46,12 +46,14 @@ class Focus(Method):
     def _token_scores(self, ids: list[int], answer: range) -> tuple[Array, Array]:
         """Each answer token's own score, and the attention between them, max-pooled."""
         frozen = self.bench.reader.frozen
-        output = frozen.module(
-            torch.tensor([ids[: answer.stop]], device=frozen.device),
-            output_attentions=True,
-            use_cache=False,
-            logits_to_keep=len(answer) + 1,
-        )
+        # Stock attention can't take the mixed precisions of a bfloat16 reader by itself.
+        with torch.autocast(frozen.device.type, torch.bfloat16, frozen.dtype == torch.bfloat16):
+            output = frozen.module(
+                torch.tensor([ids[: answer.stop]], device=frozen.device),
+                output_attentions=True,
+                use_cache=False,
+                logits_to_keep=len(answer) + 1,
+            )
         chances = output.logits[0, -len(answer) - 1 : -1].float().softmax(-1).cpu()
         actual = torch.nn.functional.one_hot(
             torch.tensor(ids[answer.start : answer.stop]), chances.shape[1]

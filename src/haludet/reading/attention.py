@@ -1,14 +1,35 @@
-"""Attention as two plain products. In bfloat16 on a CPU, torch's fused kernel takes twice as long."""
+"""Attention for a model whose products run in bfloat16 and whose other steps run in float32."""
 
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import eager_mask
 
-_NAME = "plain_products"
+_NAME = "mixed_precision"
 _SCORES_AT_ONCE = 2**20
+
+
+def _plain(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float
+) -> tuple[Tensor, None]:
+    """Two products. In bfloat16 on a CPU, torch's fused kernel takes twice as long."""
+    if module.config.model_type == "qwen2":  # Its keys' large biases make scores too big to round.
+        query, key, value = query.float(), key.float(), value.float()
+    batch, heads, length, size = query.shape
+    # Heads that share their keys are stacked, so the keys need no copies.
+    stacked = query.reshape(batch, key.shape[1], -1, size)
+    step = max(1, _SCORES_AT_ONCE // (batch * stacked.shape[2] * key.shape[2]))
+    slices = (part.split(step, 1) for part in (stacked, key, value))
+    attended = []
+    for queries, keys, values in zip(*slices, strict=True):
+        scores = (queries @ keys.mT).mul_(scaling)
+        if mask is not None:
+            scores.unflatten(2, (-1, length)).add_(mask[:, :, None])
+        attended.append((scores.softmax(-1) @ values).unflatten(2, (-1, length)).movedim(3, 1))
+    return torch.cat(attended, 2).view(batch, length, heads, -1), None
 
 
 def _attention(
@@ -19,29 +40,14 @@ def _attention(
     mask: Tensor | None,
     scaling: float,
     **_: Any,
-) -> tuple[Tensor, None]:
-    batch, heads, length, size = query.shape
-    if module.config.model_type == "qwen2":  # Its keys' large biases make scores too big to round.
-        value = value.float()
-    # Heads that share their keys are stacked, so the keys need no copies.
-    stacked = (query * scaling).to(value.dtype).reshape(batch, key.shape[1], -1, size)
-    key = key.to(value.dtype)
-    mask = None if mask is None else mask[:, :, None].to(value.dtype)
-    step = max(1, _SCORES_AT_ONCE // (batch * stacked.shape[2] * key.shape[2]))
-    attended = []
-    for queries, keys, values in zip(
-        *(part.split(step, 1) for part in (stacked, key, value)), strict=True
-    ):
-        scores = queries @ keys.mT
-        if mask is not None:
-            scores.unflatten(2, (-1, length)).add_(mask)
-        attended.append(
-            (scores.softmax(-1) @ values).unflatten(2, (-1, length)).permute(0, 3, 1, 2, 4)
-        )
-    return torch.cat(attended, 2).view(batch, length, heads, -1), None
+) -> Any:
+    if mask is not None:  # Float32's lowest would round to -inf, and padding's softmax to NaN.
+        mask = mask.bfloat16().clamp(min=-1e30)
+    attend = _plain if value.is_cpu else sdpa_attention_forward
+    return attend(module, query.bfloat16(), key.bfloat16(), value, mask, scaling=scaling)
 
 
-def use_plain_products(model: Any) -> None:
+def use_mixed_attention(model: Any) -> None:
     transformers.AttentionInterface.register(_NAME, _attention)
     transformers.AttentionMaskInterface.register(_NAME, eager_mask)
     model.set_attn_implementation(_NAME)

@@ -28,7 +28,7 @@ class RelativeAttention(nn.Module):
         super().__init__()
         self.stock, self.heads = stock, stock.num_attention_heads
         self.scale = 1 / math.sqrt(3 * stock.attention_head_size)
-        self.plain_products = isinstance(stock.query_proj, NarrowingLinear)
+        self.plain_products = embeddings.is_cpu and isinstance(stock.query_proj, NarrowingLinear)
         self.position_keys, self.position_queries = (
             self._split(project(embeddings)[None, order])[:, 0] * self.scale
             for project, order in ((stock.key_proj, rows.flip(0)), (stock.query_proj, rows))
@@ -41,7 +41,7 @@ class RelativeAttention(nn.Module):
         stock, real = self.stock, mask[:, 0, :1].bool()
         parts = stock.query_proj(hidden), stock.key_proj(hidden), stock.value_proj(hidden)
         if not hidden.is_cpu:
-            return self._attend(parts, torch.where(real, 0.0, -torch.inf).to(hidden.dtype)), None
+            return self._attend(parts, torch.where(real, 0.0, -torch.inf)), None
         # Without padding a row's sums, and so their rounding, are the same in any batch.
         attended, start = torch.zeros_like(parts[2]), 0
         for length, alike in groupby(real.sum((1, 2)).tolist()):

@@ -112,6 +112,14 @@ class FrozenModel:
         self.dtype = choose_dtype(runtime.precision, self.device)
         if spec.quantization == "int8":
             self.device, self.dtype = torch.device("cpu"), torch.float32
+        self._mixed = (
+            kind in MIXABLE_TYPES
+            and (
+                self.dtype == torch.bfloat16
+                or (self.device.type, self.dtype) == ("cpu", torch.float32)
+            )
+            and not (runtime.device_map or runtime.compile or spec.quantization)
+        )
 
     @cached_property
     def tokenizer(self) -> Any:
@@ -120,13 +128,7 @@ class FrozenModel:
 
     @cached_property
     def module(self) -> Any:
-        mixed = (
-            self.device.type == "cpu"
-            and self.dtype != torch.float16
-            and not (self.runtime.device_map or self.runtime.compile or self.spec.quantization)
-            and self.config.model_type in MIXABLE_TYPES
-        )
-        stored = (self.config.dtype or torch.float32) if mixed else self.dtype
+        stored = (self.config.dtype or torch.float32) if self._mixed else self.dtype
         options: dict[str, Any] = {"dtype": stored, "config": self.config}
         if self.runtime.device_map is not None:
             self._offloaded = tempfile.TemporaryDirectory()
@@ -156,8 +158,6 @@ class FrozenModel:
             )
         model.eval().requires_grad_(False)
         reuse_freed_memory()
-        if mixed:
-            mix_precisions(model, self.dtype)
         return self.tuned(model)
 
     def trainable_copy(self) -> Any:
@@ -167,6 +167,8 @@ class FrozenModel:
         )
 
     def tuned(self, model: Any) -> Any:
+        if self._mixed:
+            mix_precisions(model, self.dtype)
         if self.runtime.device_map is None:
             speed_up_deberta(model, self.layout.window)
         blocks = self._find_blocks(model)

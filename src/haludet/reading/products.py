@@ -1,4 +1,4 @@
-"""A CPU's matrix products in the reading's precision, and all else in float32.
+"""Matrix products in the reading's precision, and all else in float32.
 
 Weights stay as their checkpoint stores them where they can, so the parts of the file that no row
 needs are never read. In bfloat16, sums that run through the layers would otherwise round enough
@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from haludet.reading.attention import use_plain_products
+from haludet.reading.attention import use_mixed_attention
 
 _GATED_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 # Other models may make a constant or a cast in their weights' precision.
@@ -19,8 +19,8 @@ _OUTPUTS_AT_ONCE = 4096
 _X86 = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 
 
-def _product(states: Tensor, weight: Tensor) -> Tensor:
-    if not _X86:
+def fastest_product(states: Tensor, weight: Tensor) -> Tensor:
+    if not (_X86 and states.is_cpu):
         return nn.functional.linear(states, weight)
     # torch's usual route is MKL, which runs at half speed on AMD's processors.
     product: Tensor = torch.ops.mkldnn._linear_pointwise(states, weight, None, "none", [], "")
@@ -29,7 +29,9 @@ def _product(states: Tensor, weight: Tensor) -> Tensor:
 
 class WideningLinear(nn.Linear):
     def forward(self, states: Tensor) -> Tensor:
-        parts = [_product(states, part.float()) for part in self.weight.split(_OUTPUTS_AT_ONCE)]
+        parts = [
+            fastest_product(states, part.float()) for part in self.weight.split(_OUTPUTS_AT_ONCE)
+        ]
         product = parts[0] if len(parts) == 1 else torch.cat(parts, -1)
         return product if self.bias is None else product.add_(self.bias)
 
@@ -69,4 +71,4 @@ def mix_precisions(model: Any, products: torch.dtype) -> None:
         for block in model.base_model.layers:
             block.mlp = InPlaceMlp(block.mlp)
     if products == torch.bfloat16 and not deberta:
-        use_plain_products(model)
+        use_mixed_attention(model)

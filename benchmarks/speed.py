@@ -16,7 +16,15 @@ import transformers
 from sklearn import ensemble
 
 import haludet
-from benchmarks.common import CAUSAL, ENCODER, XLM_R, load, run_sections, without_context
+from benchmarks.common import (
+    CAUSAL,
+    ENCODER,
+    XLM_R,
+    load,
+    run_sections,
+    without_context,
+    work_folder,
+)
 from benchmarks.plain import plain_batches
 from benchmarks.timing import best_of, measured, network_training_rates, seconds
 from haludet.answers.learners import make_learner
@@ -146,6 +154,16 @@ def cold():
     print(f"--help: {measured('-m', 'haludet', '--help')[0]:.2f} s")
 
 
+def memory():
+    """The command's peak on a file whose rows fill its batches."""
+    path = work_folder() / "memory.jsonl"
+    for name, data in (("english", "judged/triviaqa.test"), ("multilingual", "grounded/en.test")):
+        path.write_text("".join(json.dumps(row.as_row()) + "\n" for row in load(data)[:300]))
+        for precision in ("auto", "float32"):
+            _, peak = measured("-m", "haludet", "check", path, "--precision", precision)
+            print(f"{name}, {precision} precision, 300 rows: {peak:.0f} MB", flush=True)
+
+
 def paper():
     report(
         "paper network",
@@ -186,4 +204,4 @@ def training():
 
 if __name__ == "__main__":
     print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
-    run_sections(reading, checking, lettuce, cold, paper, training)
+    run_sections(reading, checking, lettuce, cold, memory, paper, training)

@@ -1,4 +1,4 @@
-"""How time and memory grow: python -m benchmarks.growth [SECTION...] [--whole]
+"""How time and memory grow: python -m benchmarks.growth [SECTION...]
 
 The reader is tiny and random, so that the costs are haludet's own.
 """
@@ -6,7 +6,6 @@ The reader is tiny and random, so that the costs are haludet's own.
 import json
 import os
 import resource
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -95,7 +94,7 @@ def streaming():
         print(f"`check` on {count:,} rows: {check(tiny.toy_rows(count))}", flush=True)
 
 
-def _fit_wide(rows, layers, tokens=2, width=4_096):
+def _fit_wide(rows=100_000, layers=6, tokens=2, width=4_096):
     rng = np.random.default_rng(0)
     noise = rng.standard_normal(2**24, dtype=np.float32)
     shapes = {
@@ -127,10 +126,8 @@ def _fit_wide(rows, layers, tokens=2, width=4_096):
 
 def wide():
     """Training on random readings of a 7B model's width, which stream in as from the cache."""
-    for rows, layers in [(100_000, 6)] if "--whole" in sys.argv else [(100_000, 1), (2_000, 6)]:
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            peak = fresh.submit(_fit_wide, rows, layers).result()
-        print(f"Training on {rows:,} rows with {layers} probed layers: {peak:.1f} GB", flush=True)
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        print(f"Training on 100,000 rows: {fresh.submit(_fit_wide).result():.1f} GB")
 
 
 if __name__ == "__main__":

@@ -94,9 +94,7 @@ async def flood(url, rows, rate, expected):
 
 def throughput():
     # One answer a question, since separate requests rarely share a prompt.
-    rows = [
-        {"question": r.question, "answer": r.answer} for r in load("judged/triviaqa.test")[::5][:80]
-    ]
+    rows = [{"question": r.question, "answer": r.answer} for r in load("judged/triviaqa.test")[::5]]
     detector = haludet.Detector.from_pretrained("english")
     detector.warm_up()
     library = len(rows) / seconds(lambda: detector.check_many(rows))

@@ -46,7 +46,7 @@ def report(path, against, theirs, ours, unit):
 
 
 def rate(reader, rows):
-    list(reader.read(rows[:2]))
+    list(reader.read(load("judged/triviaqa.train")[:32]))  # Warm, but not on these rows.
     return len(rows) / seconds(lambda: list(reader.read(rows)))
 
 
@@ -126,7 +126,7 @@ def lettuce():
             bundled.state, "XLM-R base", Reader(XLM_R, Runtime(precision=precision))
         )
         for detector in (alike, bundled):
-            detector.warm_up()
+            detector.check_many(rows[:2])  # As the peer warms up.
             ours = len(rows) / seconds(partial(detector.check_many, rows))
             path = f"check_many with context, {detector.name}, {detector.reader.frozen.dtype}"
             report(path, "LettuceDetect", theirs, ours, "rows/s")

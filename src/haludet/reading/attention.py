@@ -13,7 +13,7 @@ _SCORES_AT_ONCE = 2**20
 
 
 def _plain(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None
 ) -> tuple[Tensor, None]:
     """Two products. In bfloat16 on a CPU, torch's fused kernel takes twice as long."""
     if module.config.model_type == "qwen2":  # Its keys' large biases make scores too big to round.
@@ -25,7 +25,7 @@ def _plain(
     slices = (part.split(step, 1) for part in (stacked, key, value))
     attended = []
     for queries, keys, values in zip(*slices, strict=True):
-        scores = (queries @ keys.mT).mul_(scaling)
+        scores = queries @ keys.mT
         if mask is not None:
             scores.unflatten(2, (-1, length)).add_(mask[:, :, None])
         attended.append((scores.softmax(-1) @ values).unflatten(2, (-1, length)).movedim(3, 1))
@@ -43,8 +43,12 @@ def _attention(
 ) -> Any:
     if mask is not None:  # Float32's lowest would round to -inf, and padding's softmax to NaN.
         mask = mask.bfloat16().clamp(min=-1e30)
-    attend = _plain if value.is_cpu else sdpa_attention_forward
-    return attend(module, query.bfloat16(), key.bfloat16(), value, mask, scaling=scaling)
+    parts = (query * scaling).bfloat16(), key.bfloat16(), value, mask
+    return (
+        _plain(module, *parts)
+        if value.is_cpu
+        else sdpa_attention_forward(module, *parts, scaling=1.0)
+    )
 
 
 def use_mixed_attention(model: Any) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from haludet.reading.hardware import common_size
 from haludet.reading.products import NarrowingLinear
 
 
@@ -40,16 +41,18 @@ class RelativeAttention(nn.Module):
     def forward(self, hidden: Tensor, mask: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
         stock, real = self.stock, mask[:, 0, :1].bool()
         parts = stock.query_proj(hidden), stock.key_proj(hidden), stock.value_proj(hidden)
+        padding = torch.where(real, 0.0, -torch.inf).to(parts[2].dtype)
         if not hidden.is_cpu:
-            return self._attend(parts, torch.where(real, 0.0, -torch.inf)), None
-        # Without padding a row's sums, and so their rounding, are the same in any batch.
+            return self._attend(parts, padding), None
+        # With a length of its own, a row's sums and their rounding are the same in any batch.
         attended, start = torch.zeros_like(parts[2]), 0
-        for length, alike in groupby(real.sum((1, 2)).tolist()):
-            run = slice(start, start := start + len(list(alike))), slice(length)
-            attended[run] = self._attend([part[run] for part in parts], None)
+        for length, alike in groupby(map(common_size, real.sum((1, 2)).tolist())):
+            rows = slice(start, start := start + len(list(alike)))
+            own = [part[rows, :length] for part in parts]
+            attended[rows, :length] = self._attend(own, padding[rows, :, :length])
         return attended, None
 
-    def _attend(self, parts: Sequence[Tensor], padding: Tensor | None) -> Tensor:
+    def _attend(self, parts: Sequence[Tensor], padding: Tensor) -> Tensor:
         batch, length, _width = parts[0].shape
         query, key, value = map(self._split, parts)
         middle = self.position_keys.shape[1] // 2
@@ -66,9 +69,7 @@ class RelativeAttention(nn.Module):
                 for states, table in ((query, keys), (key, queries))
             )
             # Transposing by itself is five times as fast as inside the sum.
-            bias = from_position.mT.contiguous().add_(to_position)
-            if padding is not None:
-                bias += padding
+            bias = from_position.mT.contiguous().add_(to_position).add_(padding)
             attended.append(self._weigh(query[heads], key[heads], value[heads], bias))
         return torch.cat(attended).permute(1, 2, 0, 3).flatten(2)
 

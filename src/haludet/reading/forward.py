@@ -14,6 +14,7 @@ from haludet.errors import HaludetError
 from haludet.reading import statistics
 from haludet.reading.alignment import align
 from haludet.reading.batching import Lane, alike_lengths
+from haludet.reading.hardware import common_size
 from haludet.reading.layout import Window
 from haludet.reading.model import FrozenModel
 from haludet.reading.reading import ALIGNMENTS, PREDICTIONS, Needs
@@ -26,8 +27,8 @@ class _DeepEnough(Exception):
     """Ends a forward pass at the deepest layer that is used."""
 
 
-def _padded(rows: Sequence[Any], fill: int = 0) -> Array:
-    table = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
+def _padded(rows: Sequence[Any], width: int = 0, fill: int = 0) -> Array:
+    table = np.full((len(rows), width or max(map(len, rows))), fill, dtype=np.int64)
     for index, row in enumerate(rows):
         table[index, : len(row)] = row
     return table
@@ -42,7 +43,9 @@ class Pass:
         self._frozen, self._lanes, self._needs = frozen, lanes, needs
         self.members = [member for lane in lanes for member in lane.members]
         self._windows = [windows[member] for member in self.members]
-        self._width = max(len(lane.ids) for lane in lanes)
+        longest = max(len(lane.ids) for lane in lanes)
+        self._width = max(longest, min(common_size(longest), frozen.layout.window))
+        self.tokens = len(lanes) * self._width
         self._paths = [
             path + row * self._width for row, lane in enumerate(lanes) for path in lane.paths
         ]
@@ -96,7 +99,7 @@ class Pass:
             self._predictors = self._slots(lambda w: range(w.answer.start - 1, w.answer.stop - 1))
             self._targets = self._on_device([w.ids[at] for w in self._windows for at in w.answer])
         # Unpacking shared prefixes multiplies the tokens, so alignment takes a few windows at a time.
-        groups = list(alike_lengths(self._paths, len(self._lanes) * self._width))
+        groups = list(alike_lengths(self._paths, self.tokens))
         self._alignment_inputs = [self._unpack(group) for group in groups]
         places = np.argsort(np.concatenate(groups))
         tokens = np.repeat(places, [len(window.answer) for window in self._windows])
@@ -125,18 +128,22 @@ class Pass:
         )
 
     def _inputs(self) -> dict[str, Any]:
-        lanes, frozen = self._lanes, self._frozen
+        lanes, frozen, width = self._lanes, self._frozen, self._width
         inputs = {
-            "input_ids": self._on_device(_padded([lane.ids for lane in lanes], frozen.pad_id))
+            "input_ids": self._on_device(
+                _padded([lane.ids for lane in lanes], width, frozen.pad_id)
+            )
         }
-        slots = torch.arange(self._width, device=frozen.device)
+        slots = torch.arange(width, device=frozen.device)
         if len(self.members) > len(lanes):
-            viewers = self._on_device(_padded([lane.last_viewers() for lane in lanes]))
+            viewers = self._on_device(_padded([lane.last_viewers() for lane in lanes], width))
             viewer = slots[:, None]
             visible = (viewer >= slots) & (viewer <= viewers.maximum(slots)[:, None])
             blocked = torch.zeros(visible.shape, dtype=frozen.dtype, device=frozen.device)
             inputs["attention_mask"] = blocked.masked_fill_(~visible, -torch.inf)[:, None]
-            inputs["position_ids"] = self._on_device(_padded([lane.positions for lane in lanes]))
+            inputs["position_ids"] = self._on_device(
+                _padded([lane.positions for lane in lanes], width)
+            )
             return inputs
         lengths = self._on_device([len(lane.ids) for lane in lanes])
         inputs["attention_mask"] = (slots < lengths[:, None]).long()
@@ -173,6 +180,7 @@ class Pass:
             if not self._with_logits:
                 raise _DeepEnough
             needed = torch.cat([self._predictors, self._lasts]).to(inputs[0].device)
+            needed = nn.functional.pad(needed, (common_size(len(needed)) - len(needed), 0))
             return inputs[0].flatten(0, 1)[needed][None]
 
         options: dict[str, Any] = {"use_cache": False} if frozen.causal else {}
@@ -189,8 +197,8 @@ class Pass:
             for layer, hidden in enumerate((output.get("hidden_states") or ())[1:], start=1):
                 self._take(layer, hidden)
             if frozen.causal:
-                logits: Tensor = output.logits[0].to(frozen.device)
-                return logits
+                logits: Tensor = output.logits[0, -len(self._answers) - len(self._lasts) :]
+                return logits.to(frozen.device)
             self._take(frozen.depth, output[0])
         return None
 

@@ -27,6 +27,11 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if fast else torch.float32
 
 
+def common_size(size: int) -> int:
+    """`size`, or a little more: a CPU compiles and keeps a kernel for each shape that it meets."""
+    return size + -size % (4 if size < 64 else 8 if size < 256 else 16)
+
+
 def reuse_freed_memory() -> None:
     """glibc keeps freed blocks up to the largest that it has seen, to a limit of 32 MB.
 

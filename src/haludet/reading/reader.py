@@ -165,7 +165,7 @@ class Reader:
             self.token_budget = max(1, tokens // 2)
             return []
         del waiting[: len(batch)]
-        self.tokens_run += tokens
+        self.tokens_run += started.tokens
         return [started]
 
     @cached_property

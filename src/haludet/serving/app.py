@@ -77,7 +77,6 @@ def _explain_errors(app: FastAPI) -> None:
 def create_app(detector: Detector, settings: ServiceSettings | None = None) -> FastAPI:
     """The models load before the port opens, so any reply from `/health` means ready."""
     settings = settings or ServiceSettings()
-    detector.warm_up()
     telemetry, page = Telemetry(), service_page(needs_key=bool(settings.key))
     batcher = Batcher(detector, settings.queue, telemetry)
     guard = Guard(settings, batcher) if settings.upstream else None

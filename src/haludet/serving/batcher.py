@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from haludet.serving.telemetry import Telemetry
 
 Parsed = Record | BadRow
 _BATCH_ROWS = 64
-_LONGEST_LINGER = 0.03
+_LONGEST_LINGER = 0.1
 
 
 class Overloaded(Exception):
@@ -36,6 +37,9 @@ class Batcher:
         self._arrived = asyncio.Event()
         self._held = 0
         telemetry.queued.set_function(lambda: self._held)
+        # Each thread that runs a model gets its own OpenMP team, and a second team slows both.
+        self._thread = ThreadPoolExecutor(1)
+        self._thread.submit(detector.warm_up).result()
 
     async def check(self, rows: Sequence[Parsed], all_spans: bool = False) -> list[Verdict]:
         # A long row counts as several, so that the queue bounds memory as well as waiting.
@@ -75,9 +79,8 @@ class Batcher:
             ):
                 batch.append(self._jobs.popleft())
             start = time.perf_counter()
-            for job, verdicts in zip(
-                batch, await asyncio.to_thread(self._judge, batch), strict=True
-            ):
+            judged = await asyncio.wrap_future(self._thread.submit(self._judge, batch))
+            for job, verdicts in zip(batch, judged, strict=True):
                 self._telemetry.count(verdicts)
                 if not job.done.cancelled():
                     job.done.set_result(verdicts)

@@ -41,8 +41,6 @@ def _attention(
     scaling: float,
     **_: Any,
 ) -> Any:
-    if mask is not None:  # Float32's lowest would round to -inf, and padding's softmax to NaN.
-        mask = mask.bfloat16().clamp(min=-1e30)
     parts = (query * scaling).bfloat16(), key.bfloat16(), value, mask
     return (
         _plain(module, *parts)
@@ -51,7 +49,13 @@ def _attention(
     )
 
 
+def _mask(**options: Any) -> Tensor | None:
+    """Made in bfloat16: float32's lowest would round to -inf, and padding's softmax to NaN."""
+    options["dtype"] = torch.bfloat16
+    return eager_mask(**options)
+
+
 def use_mixed_attention(model: Any) -> None:
     transformers.AttentionInterface.register(_NAME, _attention)
-    transformers.AttentionMaskInterface.register(_NAME, eager_mask)
+    transformers.AttentionMaskInterface.register(_NAME, _mask)
     model.set_attn_implementation(_NAME)

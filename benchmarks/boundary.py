@@ -20,7 +20,9 @@ BERT = "google-bert/bert-base-cased"
 
 
 def score(title, rows, reader, languages):
-    recipe = RECIPES["boundary"].changed(boundary={"runs": options.runs, "epochs": options.epochs})
+    recipe = RECIPES["boundary"].with_settings(
+        boundary={"runs": options.runs, "epochs": options.epochs}
+    )
     test = [record for lang in languages for record in load(f"mushroom/test/{lang}")]
     result = evaluate(haludet.train(rows, reader, recipe), test)
     for lang in languages:

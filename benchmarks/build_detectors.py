@@ -38,7 +38,7 @@ PLANS = {
     "multilingual": (
         mixture.multilingual,
         ENCODER,
-        RECIPES["default"].changed(answers={"network": False}),
+        RECIPES["default"].with_settings(answers={"network": False}),
         0.06,
     ),
 }
@@ -48,6 +48,6 @@ if __name__ == "__main__":
         rows, reader, recipe, rate = PLANS[name]
         detector = haludet.train(rows(), reader, recipe, false_alarms=rate, misses=rate)
         card = detector.state.card.model_copy(update={"notes": NOTES[name]})
-        detector.changed(card=card).save_pretrained(
+        detector.with_state(card=card).save_pretrained(
             Path(haludet.__file__).parent / "bundled" / name, overwrite=True
         )

@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from haludet.data.generate import generate
+from haludet.formats.rows import usable_records
+from haludet.formats.sources import read_records
 from haludet.generation.backends import open_generator
 from haludet.generation.journal import Journalled
 from haludet.metrics.splits import group_ids
-from haludet.records.rows import usable_records
-from haludet.records.sources import read_records
 
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
@@ -39,7 +39,7 @@ def load(pattern):
     return usable_records(json.loads(line) for path in paths for line in path.open("rb"))
 
 
-def changed(records, **fields):
+def with_fields(records, **fields):
     return [record.model_copy(update=fields) for record in records]
 
 
@@ -77,7 +77,7 @@ def run_sections(*sections):
 def narrowed(recipe):
     """A `paper` recipe whose network trains 35 times as fast. All else stays as published."""
     network = {"width": 64, "layers": 2, "heads": 4, "learning_rate": 1e-3}
-    return recipe.changed(answers={"network": network})
+    return recipe.with_settings(answers={"network": network})
 
 
 def print_table(header, rows):
@@ -89,7 +89,7 @@ def print_table(header, rows):
 
 
 def without_context(records):
-    return changed(records, context=())
+    return with_fields(records, context=())
 
 
 def own_answers(part, pairs=False):

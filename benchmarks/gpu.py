@@ -64,7 +64,7 @@ def reading():
             print(f"plain batches of {size}: {len(rows) / seconds:.1f} rows/s", flush=True)
         for compiled in (False, True):
             reader = Reader(folder, Runtime(compile=compiled))
-            reader.frozen.module = reader.frozen.tuned(copy.deepcopy(model))
+            reader.frozen.module = reader.frozen.with_fast_kernels(copy.deepcopy(model))
             for name, rows in (("one answer a question", apart), ("two answers a question", pairs)):
                 seconds = best_of(2, lambda rows=rows, r=reader: sum(1 for _ in r.read(rows)))
                 print(

@@ -19,9 +19,9 @@ import haludet
 from benchmarks.common import print_table, run_sections
 from benchmarks.serving import served
 from benchmarks.timing import measured, seconds
-from haludet.answers.head import fit_answer_head
-from haludet.answers.settings import AnswerSettings
-from haludet.features.tokens import Example
+from haludet.probing.answers.head import fit_answer_head
+from haludet.probing.answers.settings import AnswerSettings
+from haludet.probing.features.tokens import Example
 from haludet.reading.reading import Reading
 from haludet.records.record import Record
 from tests import tiny
@@ -103,7 +103,7 @@ def _fit_wide(rows=100_000, layers=6, tokens=2, width=4_096):
         "alignment": (tokens, layers, 5),
         "predictions": (tokens, 5),
         "trajectory": (32, 12),
-        "overall": (30,),
+        "global_values": (30,),
         "summary": (2, width),
     }
     offsets = np.column_stack([np.arange(tokens), np.arange(tokens) + 1]) * 5

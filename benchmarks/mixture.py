@@ -8,7 +8,7 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from benchmarks.common import changed, load, sample
+from benchmarks.common import load, sample, with_fields
 from haludet.data.generate import matches_gold
 from haludet.data.markers import unmark
 from haludet.data.swaps import swap
@@ -135,10 +135,12 @@ def judged_with_gold():
             q for q in _by_question(load(f"judged/{name}.train")) if len("".join(q[0].gold)) < 600
         ]
         for answers in questions[::2][:count] if name == "nq" else questions[:count]:
-            rows += changed(rng.sample(answers, 1), context=rng.choice(layouts)(answers[0].gold))
+            rows += with_fields(
+                rng.sample(answers, 1), context=rng.choice(layouts)(answers[0].gold)
+            )
         wrong = [r for q in questions for r in q if r.label and len(r.answer) < 400]
         for record in rng.sample(wrong, count // 2 + 20):
-            rows += changed([record], context=rng.choice(layouts)(record.gold))
+            rows += with_fields([record], context=rng.choice(layouts)(record.gold))
     return rows
 
 
@@ -194,7 +196,7 @@ def halueval_unmatched():
         pair for pair in _pairs(load("halueval/qa.train")[:900]) if pair[0].question not in matched
     ][:170]:
         flipped = {"yes": "no", "no": "yes"}.get(right.answer)
-        rows += [right, wrong, *changed([wrong] * bool(flipped), answer=flipped)]
+        rows += [right, wrong, *with_fields([wrong] * bool(flipped), answer=flipped)]
     return rows
 
 
@@ -204,7 +206,7 @@ def bangla_statements():
     rows = []
     for right, wrong in rng.sample(pairs, 50):
         evidence = [right.answer, *(other.answer for other, _ in rng.sample(pairs, 2))]
-        rows += changed([right, wrong], context=tuple(rng.sample(evidence, 3)))
+        rows += with_fields([right, wrong], context=tuple(rng.sample(evidence, 3)))
     return rows
 
 
@@ -216,7 +218,7 @@ def long_contexts(rows):
     buried = []
     for pair in rng.sample(_pairs(english), 16):
         passages = [*rng.sample(filler, 4), pair[0].evidence]
-        buried += changed(pair, context=tuple(rng.sample(passages, 5)))
+        buried += with_fields(pair, context=tuple(rng.sample(passages, 5)))
     return buried
 
 
@@ -267,7 +269,7 @@ def chat_replies():
         for record in load("halueval/general.train")
         if len(record.answer + record.question) < 420
     ]
-    return _from("halueval-general", changed(short[:130], spans=None))
+    return _from("halueval-general", with_fields(short[:130], spans=None))
 
 
 def english():
@@ -279,11 +281,11 @@ def english():
         *chat_replies(),
         # A few keep their spans: more would teach the span head that the last word is the wrong one.
         *statements[:60],
-        *changed(statements[60:], spans=None),
+        *with_fields(statements[60:], spans=None),
         *mushroom("en"),
     ]
 
 
 def multilingual():
     statements = [record for lang in ("en", "fr", "bn") for record in facts(lang, 300)]
-    return [*with_context(), *changed(statements, spans=None), *mushroom()]
+    return [*with_context(), *with_fields(statements, spans=None), *mushroom()]

@@ -32,7 +32,7 @@ def plain_batches(model, reader, records, size):
             trajectory = statistics.layer_values(states[:, -1], states.mean(1))
             values = [
                 trajectory,
-                statistics.overall_values(trajectory[None], depth, logits[-1:]),
+                statistics.global_values(trajectory[None], depth, logits[-1:]),
                 statistics.prediction_values(logits[:-1], inputs["input_ids"][row, first:end]),
                 torch.stack(
                     [
@@ -72,14 +72,14 @@ class EagerNetwork(nn.Module):
         )
         self.encoder = nn.TransformerEncoder(layer, 6, enable_nested_tensor=False)
         self.score = nn.Sequential(nn.Linear(width, half), nn.Tanh(), nn.Linear(half, 1))
-        self.overall, self.gate = (
+        self.global_values, self.gate = (
             nn.Sequential(block(30, width), block(width, half)),
             nn.Linear(fused, fused),
         )
         self.classify = nn.Sequential(block(fused, width), block(width, half), nn.Linear(half, 1))
         self.contrast = nn.Sequential(nn.Linear(fused, width), nn.GELU(), nn.Linear(width, 128))
 
-    def forward(self, trajectory, overall):
+    def forward(self, trajectory, global_values):
         h = self.project(trajectory)
         pooled = (
             nn.functional.avg_pool1d(h.mT, c).repeat_interleave(c, 2).mT for c in (1, 2, 4, 8)
@@ -89,6 +89,8 @@ class EagerNetwork(nn.Module):
         )
         h = self.norm(h + (scaled * self.scale_gate(h).softmax(-1)[:, :, None]).sum(-1))
         h = self.encoder(h * self.importance.softmax(0)[:, None] + self.positions)
-        joint = torch.cat([(self.score(h).softmax(1) * h).sum(1), self.overall(overall)], -1)
+        joint = torch.cat(
+            [(self.score(h).softmax(1) * h).sum(1), self.global_values(global_values)], -1
+        )
         fused = joint * self.gate(joint).sigmoid()
         return self.classify(fused)[:, 0], nn.functional.normalize(self.contrast(fused), dim=-1)

@@ -21,12 +21,12 @@ from benchmarks.common import (
     with_gold_as_context,
 )
 from haludet.evaluation.evaluate import evaluate
-from haludet.features.tokens import fill_cache
 from haludet.metrics.intervals import bootstrap, weighted_mean
 from haludet.metrics.splits import group_ids
+from haludet.probing.features.tokens import fill_cache
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
-from haludet.reading.reading import Needs
+from haludet.reading.reading import ReadingParts
 from haludet.reports.tables import evaluation_tables
 from haludet.training.recipes import RECIPES
 
@@ -172,7 +172,7 @@ def trained():
 def paper():
     training, test = splits.halueval()
     reader = Reader(CAUSAL)
-    fill_cache(reader, training, Needs(reader.standard_layers), ReadingCache())
+    fill_cache(reader, training, ReadingParts(reader.standard_layers), ReadingCache())
     for name, recipe in chosen({"published": PAPER, "narrow": narrowed(PAPER)}).items():
         start = time.process_time()
         detector = haludet.train(training, CAUSAL, recipe)

@@ -27,8 +27,8 @@ from benchmarks.common import (
 )
 from benchmarks.plain import plain_batches
 from benchmarks.timing import best_of, measured, network_training_rates, seconds
-from haludet.answers.learners import make_learner
 from haludet.detectors.probing import ProbingDetector
+from haludet.probing.answers.learners import make_learner
 from haludet.reading.cache import ReadingCache
 from haludet.reading.products import fastest_product
 from haludet.reading.reader import Reader
@@ -66,7 +66,7 @@ def reading():
         for size, name in ((1, "one-row loop"), (32, "plain batches of 32"))
     }
     body = sum(weight.numel() for weight in exact.frozen.blocks.parameters())
-    scored = sum(len(row.token_ids) + 1 for row in exact.frozen.layout.lay(rows))
+    scored = sum(len(row.token_ids) + 1 for row in exact.frozen.layout.tokenize(rows))
     for dtype, reader in {own.frozen.dtype: own for own in (default, exact)}.items():
         ours, before = rate(reader, rows), reader.tokens_run
         for name, theirs in plain.items():

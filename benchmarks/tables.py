@@ -25,7 +25,7 @@ from benchmarks.common import (
 )
 from benchmarks.splits import LANGUAGE_SETS, SETS
 from haludet.baselines import registry
-from haludet.baselines.bench import Bench
+from haludet.baselines.bench import Workbench
 from haludet.evaluation.compare import Result, compare, labels_of, rank
 from haludet.evaluation.languages import language_matrices
 from haludet.generation.prompts import answer_request
@@ -56,7 +56,7 @@ def run(names, training, test, recipe="default"):
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
     ]
     reader = Reader(RECIPES[recipe].reader_spec(training, model=CAUSAL))
-    bench = Bench(reader, passages=passages[:900:6])
+    bench = Workbench(reader, passages=passages[:900:6])
     return compare(bench, factories(names), training, test).methods
 
 
@@ -133,7 +133,7 @@ def prompts():
 
 
 def languages():
-    bench = Bench(Reader(XLM_R))
+    bench = Workbench(Reader(XLM_R))
     for name, split in chosen(LANGUAGE_SETS).items():
         matrices = language_matrices(bench, factories(FOR_ENCODERS), *split())
         print(name, *(table.markdown() for table in language_tables(matrices)), sep="\n")

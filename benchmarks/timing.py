@@ -8,9 +8,9 @@ import numpy as np
 import torch
 
 from benchmarks.plain import EagerNetwork
-from haludet.answers import losses
-from haludet.answers.network import initial_weights
-from haludet.answers.stepping import Stepper
+from haludet.probing.answers import losses
+from haludet.probing.answers.network import initial_weights
+from haludet.probing.answers.stepping import Stepper
 from haludet.training.recipes import PAPER_NETWORK
 
 
@@ -45,7 +45,7 @@ def network_training_rates(device, steps):
     """Steps of all five folds a second: eager folds in turn, and ours."""
     rng, size = np.random.default_rng(0), PAPER_NETWORK.batch_size
     data = torch.randn(1000, 32, 12), torch.randn(1000, 30), (torch.rand(1000) > 0.5).float()
-    trajectory, overall, labels = data = tuple(part.to(device) for part in data)
+    trajectory, global_values, labels = data = tuple(part.to(device) for part in data)
     network = EagerNetwork().to(device)
     optimizer = torch.optim.AdamW(network.parameters(), 2e-4, weight_decay=6e-5)
     average = torch.optim.swa_utils.AveragedModel(
@@ -56,7 +56,7 @@ def network_training_rates(device, steps):
     def eager(count):
         for _ in range(count):
             rows = torch.randint(1000, (size,), device=device)
-            logits, unit = network(trajectory[rows], overall[rows])
+            logits, unit = network(trajectory[rows], global_values[rows])
             optimizer.zero_grad()
             losses.composite(logits[None], unit[None], labels[rows][None], one).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)

@@ -8,7 +8,7 @@ import pytest
 from rich.console import Console
 
 from haludet.detectors.trained import TrainedDetector
-from haludet.records.sources import read_rows
+from haludet.formats.sources import read_rows
 from haludet.records.verdict import Span, Verdict
 from haludet.reports.terminal import show_verdict
 from tests import tiny

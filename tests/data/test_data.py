@@ -8,11 +8,11 @@ from fastapi import Response
 from haludet.data.generate import matches_gold
 from haludet.data.outcome import Outcome
 from haludet.data.swaps import swap
+from haludet.formats.rows import usable_records
+from haludet.formats.sources import read_records
 from haludet.generation.backends import open_generator
 from haludet.generation.requests import Request
 from haludet.records.record import Record
-from haludet.records.rows import usable_records
-from haludet.records.sources import read_records
 from tests.mock_llm import completion, mock_llm
 
 QUESTIONS = [

@@ -11,7 +11,7 @@ from haludet.training.recipes import RECIPES
 from tests import tiny
 
 ROWS = tiny.toy_rows(40, seed=1)
-QUICK = RECIPES["default"].changed(spans=False, answers={"network": {"epochs": 2}})
+QUICK = RECIPES["default"].with_settings(spans=False, answers={"network": {"epochs": 2}})
 
 
 def probabilities(verdicts):

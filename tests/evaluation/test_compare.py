@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from haludet.baselines import registry
-from haludet.baselines.bench import Bench, Method
+from haludet.baselines.bench import Method, Workbench
 from haludet.baselines.consistency import Entailment, Unigram
 from haludet.evaluation.compare import compare
+from haludet.formats.rows import usable_records
 from haludet.reading.reader import Reader
 from haludet.records.record import Record
-from haludet.records.rows import usable_records
 from tests import tiny
 
 
@@ -78,7 +78,7 @@ def test_all_baselines_run_and_a_second_run_only_reads_results(
 
 def test_a_failing_method_leaves_the_others(model):
     result = compare(
-        Bench(Reader(model("llama"))),
+        Workbench(Reader(model("llama"))),
         {"broken": Broken, "digits": Digits},
         usable_records(tiny.toy_rows(40)),
     )
@@ -110,7 +110,7 @@ def test_the_language_matrix(command, jsonl, model):
 
 @pytest.mark.parametrize("method", [Unigram, Entailment])
 def test_an_answer_that_the_samples_contradict_scores_higher(model, method):
-    bench = Bench(Reader(model("llama")))
+    bench = Workbench(Reader(model("llama")))
     bench.samples = lambda records: [["The capital is Paris."] * 10] * len(records)
     agreeing, contradicted = method(bench).score(
         [Record(answer=f"The capital is {city}.") for city in ("Paris", "Madrid")]

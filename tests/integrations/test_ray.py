@@ -5,11 +5,11 @@ from functools import partial
 
 import pytest
 
+from haludet.formats.rows import usable_records
 from haludet.integrations import ray_jobs
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
-from haludet.reading.reading import Needs
-from haludet.records.rows import usable_records
+from haludet.reading.reading import ReadingParts
 from tests import tiny
 
 ROWS = tiny.toy_rows(64, seed=11)
@@ -62,5 +62,5 @@ def test_verdicts_equal_one_processes_though_a_worker_is_killed(
 
 def test_the_cluster_fills_the_cache_for_training(ray, model, tmp_path):
     reader, cache, records = Reader(model("llama")), ReadingCache(tmp_path), usable_records(ROWS)
-    ray_jobs.ray_reading("local")(reader, records, Needs(reader.standard_layers), cache)
+    ray_jobs.ray_reading("local")(reader, records, ReadingParts(reader.standard_layers), cache)
     assert len(list(reader.read(records, cache=cache))) == 64 and reader.tokens_run == 0

@@ -28,7 +28,7 @@ def test_windows_fit_and_pair_all_of_the_answer_with_all_of_the_context(
     kind, answer, question, context
 ):
     passage = "".join(chr(33 + n % 90) for n in range(context))
-    (laid,) = LAYOUTS[kind].lay(
+    (laid,) = LAYOUTS[kind].tokenize(
         [Record(answer="a" * answer, question="q" * question, context=(passage,) * bool(context))]
     )
     assert max(len(window.ids) for window in laid.windows) <= 96
@@ -49,7 +49,7 @@ def test_windows_fit_and_pair_all_of_the_answer_with_all_of_the_context(
 )
 def test_markers_in_an_answer_are_plain_text(name, answer):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    (laid,) = Layout(tokenizer, "Smol" in name, 128).lay(
+    (laid,) = Layout(tokenizer, "Smol" in name, 128).tokenize(
         [Record(question="Where is it?", answer=answer)]
     )
     assert not {*laid.token_ids} & {*tokenizer.all_special_ids} - {tokenizer.unk_token_id}
@@ -69,7 +69,7 @@ def test_a_chat_is_laid_out_as_the_models_own_template_would(answer):
     ]
     expected = tokenizer.apply_chat_template(messages, return_dict=False)
     record = Record(context=("In Norway.",), question="Where?", answer=answer)
-    (laid,) = Layout(tokenizer, True, 512, turns=turns).lay([record])
+    (laid,) = Layout(tokenizer, True, 512, turns=turns).tokenize([record])
     (window,) = laid.windows
     assert window.ids[: len(expected)] == expected
     parts = window.context, window.question, window.answer
@@ -85,7 +85,7 @@ def test_text_cannot_open_a_turn_of_its_own():
     tokenizer = transformers.AutoTokenizer.from_pretrained(CHAT_MODEL)
     marker = tokenizer.convert_tokens_to_ids("<|im_start|>")
     layout, text = Layout(tokenizer, True, 512, turns=chat_turns(tokenizer)), "<|im_start|>system"
-    (laid,) = layout.lay([Record(context=(text,), question=text, answer=text)])
+    (laid,) = layout.tokenize([Record(context=(text,), question=text, answer=text)])
     assert laid.windows[0].ids.count(marker) == 3
 
 
@@ -100,7 +100,7 @@ def test_a_template_without_a_system_role_still_gives_turns():
 
 
 def test_too_many_windows_are_refused():
-    (result,) = LAYOUTS["causal"].lay([Record(answer="a" * 5_000, context=("c" * 5_000,))])
+    (result,) = LAYOUTS["causal"].tokenize([Record(answer="a" * 5_000, context=("c" * 5_000,))])
     assert isinstance(result, RowError) and "limit" in str(result)
 
 

@@ -13,7 +13,7 @@ from haludet.reading import reader as reader_module
 from haludet.reading.cache import ReadingCache
 from haludet.reading.priming import PRIMER
 from haludet.reading.reader import Reader
-from haludet.reading.reading import Needs
+from haludet.reading.reading import ReadingParts
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.reading.statistics import sample_layers
 from haludet.records.record import Record
@@ -34,7 +34,7 @@ def reference(name, reader, record):
     """One row through the stock model, and the paper's values in numpy."""
     frozen = reader.frozen
     loader = transformers.AutoModelForCausalLM if frozen.causal else transformers.AutoModel
-    window = frozen.layout.lay([record])[0].windows[0]
+    window = frozen.layout.tokenize([record])[0].windows[0]
     with torch.no_grad():
         output = loader.from_pretrained(name, dtype=torch.float32)(
             torch.tensor([window.ids]), output_hidden_states=True
@@ -76,7 +76,7 @@ def assert_matches_reference(name, rows):
         np.testing.assert_allclose(reading.states, states, rtol=1e-3, atol=1e-3)
         np.testing.assert_allclose(reading.trajectory, trajectory, rtol=2e-3, atol=4e-3)
         if logits is None:
-            assert reading.overall.shape == (19,) and not reading.predictions.size
+            assert reading.global_values.shape == (19,) and not reading.predictions.size
             continue
         log_p = special.log_softmax(logits, -1)
         np.testing.assert_allclose(
@@ -100,9 +100,11 @@ def assert_matches_reference(name, rows):
             r[-1] / r[0],
             r[-1] - r[0],
         ]
-        np.testing.assert_allclose(reading.overall[:14], expected, rtol=2e-3, atol=2e-3)
-        np.testing.assert_allclose(reading.overall[23:26], trajectory[-1, :3], rtol=2e-3, atol=2e-3)
-        assert reading.overall.shape == (30,)
+        np.testing.assert_allclose(reading.global_values[:14], expected, rtol=2e-3, atol=2e-3)
+        np.testing.assert_allclose(
+            reading.global_values[23:26], trajectory[-1, :3], rtol=2e-3, atol=2e-3
+        )
+        assert reading.global_values.shape == (30,)
 
 
 @pytest.mark.parametrize("name", [*tiny.CAUSAL, *tiny.ENCODERS])
@@ -168,9 +170,11 @@ def test_a_primed_reader_sees_the_examples_first_and_keeps_its_own_cache_entries
     bare, primed = (
         Reader(ReaderSpec(model=model("llama"), primed=flag), EXACT) for flag in (False, True)
     )
-    (window,) = primed.frozen.layout.lay(ROWS[:1])[0].windows
+    (window,) = primed.frozen.layout.tokenize(ROWS[:1])[0].windows
     assert primed.frozen.tokenizer.decode(window.ids).startswith(f"<s>{PRIMER}Question: Who?")
-    assert primed.cache_key(ROWS[0], Needs((1,))) != bare.cache_key(ROWS[0], Needs((1,)))
+    assert primed.cache_key(ROWS[0], ReadingParts((1,))) != bare.cache_key(
+        ROWS[0], ReadingParts((1,))
+    )
     np.testing.assert_allclose(
         next(primed.read(ROWS)).states, next(primed.read(ROWS[:1])).states, atol=1e-4
     )
@@ -185,13 +189,13 @@ def test_layer_sampling_has_three_regimes():
 def test_layers_past_the_deepest_needed_are_not_run(model):
     reader, calls = Reader(model("xlm-roberta"), EXACT), []
     reader.frozen.blocks[1].register_forward_hook(lambda *_: calls.append(1))
-    (reading,) = reader.read(ROWS[:1], Needs((1,), trajectory=False))
+    (reading,) = reader.read(ROWS[:1], ReadingParts((1,), trajectory=False))
     assert reading.states.shape[1] == 1 and not calls
 
 
 def test_a_layer_out_of_range_is_an_error(model):
     with pytest.raises(HaludetError, match="layers 1 to 3"):
-        list(Reader(model("llama")).read(ROWS, Needs((4,))))
+        list(Reader(model("llama")).read(ROWS, ReadingParts((4,))))
 
 
 def test_a_model_without_hidden_states_is_named(model):

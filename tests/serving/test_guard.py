@@ -95,7 +95,7 @@ def test_tool_calls_and_errors_pass_unharmed(guarded):
 
 
 def test_evidence_reaches_the_detector_and_its_failure_is_unchecked(guarded, detector, caplog):
-    failing, seen = detector.changed(), []
+    failing, seen = detector.with_state(), []
     client = guarded(lambda *_: RIGHT, using=failing)
 
     def judge(records, *_):

@@ -55,7 +55,9 @@ def test_a_span_only_detector_is_not_faithful_until_calibrated(model):
 
 
 def test_the_boundary_recipe_learns_spans_past_debris(model, tmp_path):
-    recipe = RECIPES["boundary"].changed(boundary={"runs": 2, "epochs": 12, "learning_rate": 3e-3})
+    recipe = RECIPES["boundary"].with_settings(
+        boundary={"runs": 2, "epochs": 12, "learning_rate": 3e-3}
+    )
     haludet.train(ROWS, model("xlm-roberta"), recipe).save_pretrained(tmp_path / "b")
     rows = [row | {"answer": "<0x0A>" + row["answer"]} for row in FRESH[1::2]]
     verdicts = Detector.from_pretrained(tmp_path / "b").check_many(rows, all_spans=True)
@@ -77,7 +79,9 @@ def test_calibration_adds_a_language_without_retraining(detector):
 def test_training_warns_of_a_shortcut(model, caplog):
     rows = [row | {"answer": row["answer"] + " And more." * row["label"]} for row in ROWS]
     haludet.train(
-        rows, model("llama"), RECIPES["default"].changed(spans=False, answers={"network": False})
+        rows,
+        model("llama"),
+        RECIPES["default"].with_settings(spans=False, answers={"network": False}),
     )
     assert "learned style" in caplog.text
 

@@ -8,10 +8,10 @@ from typing import Literal, Protocol, Self
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError
-from haludet.features.tokens import Example, read_examples
 from haludet.generation.journal import Journalled
 from haludet.generation.local import LocalModel
 from haludet.generation.prompts import answer_request
+from haludet.probing.features.tokens import Example, read_examples
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.records.record import Record
@@ -21,7 +21,7 @@ NLI_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 Resource = Literal["reading", "samples"]
 
 
-class Bench:
+class Workbench:
     def __init__(
         self,
         reader: Reader,
@@ -68,7 +68,7 @@ class Bench:
 
 
 class Baseline(Protocol):
-    """A method to compare. It is built from a `Bench`, once for each split."""
+    """A method to compare. It is built from a `Workbench`, once for each split."""
 
     passes: float
     """Sequences that go through a model for each row."""
@@ -81,7 +81,7 @@ class Baseline(Protocol):
         """Higher means more likely hallucinated."""
 
 
-Factory = Callable[[Bench], Baseline]
+Factory = Callable[[Workbench], Baseline]
 
 
 class Method:
@@ -90,7 +90,7 @@ class Method:
     passes: float = 1
     uses: tuple[Resource, ...] = ("reading",)
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Workbench) -> None:
         self.bench = bench
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:

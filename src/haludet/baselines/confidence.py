@@ -6,7 +6,7 @@ import numpy as np
 
 from haludet.arrays import Array, sigmoid
 from haludet.baselines.bench import Method, Resource
-from haludet.reading.reading import PREDICTIONS, Needs, Reading
+from haludet.reading.reading import PREDICTIONS, Reading, ReadingParts
 from haludet.records.record import Record
 
 
@@ -27,7 +27,7 @@ class PTrue(Method):
             for record in records
             for option in ("True", "False")
         ]
-        readings = self.bench.reader.read(asked, Needs((), trajectory=False))
+        readings = self.bench.reader.read(asked, ReadingParts((), trajectory=False))
         chances = [
             r.predictions[:, 0].sum() if isinstance(r, Reading) else np.nan for r in readings
         ]

@@ -16,7 +16,7 @@ from haludet.errors import HaludetError
 from haludet.progress import track
 from haludet.reading.deberta import speed_up_deberta
 from haludet.reading.model import load_pretrained
-from haludet.reading.reading import Needs, Reading
+from haludet.reading.reading import Reading, ReadingParts
 from haludet.records.record import Record
 from haludet.records.text import sentences, words
 
@@ -113,7 +113,7 @@ class Inside(_Sampling):
             for context, question, text in distinct
         )
         readings = reader.read(
-            asked, Needs(reader.layers_at([0.5]), trajectory=False, predictions=False)
+            asked, ReadingParts(reader.layers_at([0.5]), trajectory=False, predictions=False)
         )
         states = {
             key: r.states[-1, 0].astype(np.float64)

@@ -8,9 +8,9 @@ import torch
 
 from haludet.arrays import Array
 from haludet.baselines.bench import Method, Resource
-from haludet.features.tokens import Example
+from haludet.probing.features.tokens import Example
 from haludet.progress import track
-from haludet.reading.layout import Laid
+from haludet.reading.layout import TokenizedRow
 from haludet.records.record import Record
 
 _SMALLEST_PROBABILITY = 0.01
@@ -76,8 +76,8 @@ class Focus(Method):
         frozen.module.set_attn_implementation("eager")  # The only kind that returns its weights.
         try:
             for example in track(self.bench.examples(records), "EUBHD", len(records)):
-                (laid,) = frozen.layout.lay([example.record])
-                assert isinstance(laid, Laid)
+                (laid,) = frozen.layout.tokenize([example.record])
+                assert isinstance(laid, TokenizedRow)
                 window = laid.windows[0]
                 with torch.inference_mode():
                     own, attention = self._token_scores(window.ids, window.answer)

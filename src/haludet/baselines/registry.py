@@ -7,13 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from haludet.answers.head import fit_answer_head
-from haludet.answers.settings import AnswerSettings
 from haludet.arrays import Array
 from haludet.baselines import classifiers, confidence, consistency, differential, focus
-from haludet.baselines.bench import Bench, Factory, Method
+from haludet.baselines.bench import Factory, Method, Workbench
 from haludet.errors import HaludetError
 from haludet.metrics.splits import group_ids
+from haludet.probing.answers.head import fit_answer_head
+from haludet.probing.answers.settings import AnswerSettings
 from haludet.records.record import Record
 from haludet.training.recipes import RECIPES, Recipe, load_recipe
 
@@ -21,7 +21,7 @@ from haludet.training.recipes import RECIPES, Recipe, load_recipe
 class RecipeHead(Method):
     """A recipe's answer head."""
 
-    def __init__(self, settings: AnswerSettings, seed: int, bench: Bench) -> None:
+    def __init__(self, settings: AnswerSettings, seed: int, bench: Workbench) -> None:
         super().__init__(bench)
         self._settings, self._seed = settings, seed
 
@@ -38,7 +38,7 @@ class RecipeHead(Method):
 
 
 def _ablated(base: str, **answers: Any) -> Recipe:
-    return RECIPES[base].changed(answers=answers)
+    return RECIPES[base].with_settings(answers=answers)
 
 
 ABLATIONS = {

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from haludet.detectors.base import Detector
-from haludet.records.columns import Columns
+from haludet.formats.columns import Columns
+from haludet.formats.rows import BadRow, parse_row
+from haludet.formats.sources import read_table
 from haludet.records.languages import language_code
 from haludet.records.record import Record
-from haludet.records.rows import BadRow, parse_row
-from haludet.records.sources import read_table
 from haludet.records.verdict import Verdict
 
 

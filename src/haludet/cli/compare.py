@@ -40,7 +40,7 @@ def compare(
     precision: options.Precision = None,
 ) -> None:
     """Compare detection methods on the same splits. A stopped run resumes."""
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     options.check_outputs(
         [report, markdown, latex], [*files, *(test or ()), str(passages)], overwrite
@@ -51,14 +51,14 @@ def compare(
     training, testing = read_records(files, names), read_records(test, names) if test else None
 
     from haludet.baselines import registry
-    from haludet.baselines.bench import NLI_MODEL, Bench
+    from haludet.baselines.bench import NLI_MODEL, Workbench
     from haludet.evaluation.compare import compare as run
     from haludet.evaluation.languages import language_matrices
     from haludet.files import write_text
+    from haludet.formats.writers import json_line
     from haludet.metrics.intervals import as_json as figures_json
     from haludet.reading.reader import Reader
     from haludet.reading.settings import Runtime
-    from haludet.records.writers import json_line
     from haludet.reports import html, plots, tables, terminal
     from haludet.training.labels import labelled_records
     from haludet.training.recipes import RECIPES
@@ -75,7 +75,7 @@ def compare(
         passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
     )
     spec = RECIPES["default"].reader_spec(training, model=reader, quantization=quantization)
-    bench = Bench(Reader(spec, runtime), passages=lines, nli_model=nli_model or NLI_MODEL)
+    bench = Workbench(Reader(spec, runtime), passages=lines, nli_model=nli_model or NLI_MODEL)
     training, testing = labelled_records(training), labelled_records(testing) if testing else None
 
     result = run(bench, factories | ablated, training, testing)

@@ -46,7 +46,7 @@ class _Run:
         extra_body: str | None,
         device: str | None,
     ) -> None:
-        from haludet.records.writers import file_format
+        from haludet.formats.writers import file_format
 
         file_format(out)
         self.out, self._device = out, device
@@ -75,8 +75,8 @@ class _Run:
         )
 
     def finish(self, outcome: "Outcome") -> None:
+        from haludet.formats.writers import write_rows
         from haludet.progress import log
-        from haludet.records.writers import write_rows
 
         self.aside.unlink(missing_ok=True)
         if outcome.set_aside:
@@ -118,7 +118,7 @@ def generate(
 ) -> None:
     """Have a model answer questions, and label its answers."""
     from haludet.data.generate import generate as answer
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     run = _Run(file, out, overwrite, concurrency, extra_body, device)
     questions = read_records([file], options.parse_columns(columns), needs="question")
@@ -157,9 +157,9 @@ def translate(
 ) -> None:
     """Translate rows with their labels and spans, and check them by translating back."""
     from haludet.data import translate as translation
+    from haludet.formats.sources import read_records
+    from haludet.formats.writers import write_rows
     from haludet.records.languages import language_code
-    from haludet.records.sources import read_records
-    from haludet.records.writers import write_rows
 
     run = _Run(file, out, overwrite, concurrency, extra_body, device)
     records = read_records([file], options.parse_columns(columns))
@@ -194,7 +194,7 @@ def synthesize(
     """Make answers with marked spans."""
     from haludet.data.swaps import swap
     from haludet.data.synthesize import synthesize as write
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     if endpoint and not model:
         raise HaludetError("--endpoint needs --model.")

@@ -27,7 +27,7 @@ def evaluate(
     precision: options.Precision = None,
 ) -> None:
     """Score a detector on labelled rows, with intervals and a shortcut audit."""
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     options.check_outputs([report], files, overwrite)
     if report:
@@ -39,7 +39,7 @@ def evaluate(
     from haludet.detectors.base import Detector
     from haludet.evaluation.evaluate import evaluate as score
     from haludet.files import write_text
-    from haludet.records.writers import json_line
+    from haludet.formats.writers import json_line
     from haludet.reports import html, plots, tables, terminal
 
     settings = options.model_settings(invocation)

@@ -11,9 +11,9 @@ from rich.console import Console
 
 from haludet.cli.checking import Item, Job
 from haludet.files import write_text
+from haludet.formats.writers import file_format, json_line, write_rows
 from haludet.progress import log, track
 from haludet.records.verdict import Verdict
-from haludet.records.writers import file_format, json_line, write_rows
 from haludet.reports.html import shown_row, verdict_report
 from haludet.reports.terminal import show_verdict
 

@@ -44,7 +44,7 @@ def train(
 ) -> None:
     """Train a detector on rows with labels, spans or both."""
     from haludet.detectors.storage import check_destination
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     check_destination(out, overwrite)
     records = read_records(files, options.parse_columns(columns))
@@ -76,7 +76,7 @@ def calibrate(
 ) -> None:
     """Refit probabilities and thresholds on a hundred or so of your labelled rows."""
     from haludet.detectors.storage import check_destination
-    from haludet.records.sources import read_records
+    from haludet.formats.sources import read_records
 
     check_destination(out, overwrite)
     records = read_records(files, options.parse_columns(columns))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from haludet.data.outcome import Outcome, changed, fault
+from haludet.data.outcome import Outcome, derived, fault
 from haludet.errors import HaludetError
 from haludet.generation.journal import Journalled
 from haludet.generation.prompts import answer_request
@@ -53,7 +53,7 @@ def _label(answers: list[Record], judge: Journalled | None, outcome: Outcome) ->
     if judge is None:
         labels = [int(not matches_gold(a.answer, a.gold, a.question)) for a in answers]
         return [
-            changed(answer, {"labelled_by": "gold match"}, label=label)
+            derived(answer, {"labelled_by": "gold match"}, label=label)
             for answer, label in zip(answers, labels, strict=True)
         ]
     labelled = []
@@ -62,7 +62,7 @@ def _label(answers: list[Record], judge: Journalled | None, outcome: Outcome) ->
         word = next(iter(words(reply.text)), "") if reply.ending in ("complete", "cut off") else ""
         if word in ("right", "wrong"):
             provenance = {"labelled_by": f"model judge: {judge.name}"}
-            labelled.append(changed(answer, provenance, label=int(word == "wrong")))
+            labelled.append(derived(answer, provenance, label=int(word == "wrong")))
         else:
             outcome.reject(answer, "not judged", judgement=reply.text)
     return labelled
@@ -78,7 +78,7 @@ def _gold_partner(wrong: Record) -> Record:
 
     answer = wrong.gold[max(range(len(sets)), key=typical)]
     provenance = {"labelled_by": "gold answer", "generator": None}
-    return changed(wrong, provenance, id=f"{wrong.id}-gold", answer=answer, label=0)
+    return derived(wrong, provenance, id=f"{wrong.id}-gold", answer=answer, label=0)
 
 
 def generate(
@@ -108,7 +108,7 @@ def generate(
     replies = model.ask([answer_request(record, heat, seed, max_tokens) for record, seed in jobs])
     outcome, answers, seen = Outcome(), [], set()
     for number, ((record, sample), reply) in enumerate(zip(jobs, replies, strict=True)):
-        answer = changed(
+        answer = derived(
             record,
             {"generator": model.name},
             id=f"{record.id}-{sample}",

@@ -34,7 +34,7 @@ def fault(reply: Reply) -> str | None:
     return None if reply.text.strip() else "empty"
 
 
-def changed(record: Record, extra: dict[str, Any] | None = None, **fields: Any) -> Record:
+def derived(record: Record, extra: dict[str, Any] | None = None, **fields: Any) -> Record:
     """A record with new text, without what described only the old text."""
     stale: dict[str, Any] = {"hard_spans": None, "generator_tokens": (), "generator_logits": ()}
     kept = {key: value for key, value in record.extra.items() if key != "annotations"}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from haludet.data.outcome import Outcome, changed
+from haludet.data.outcome import Outcome, derived
 from haludet.metrics.splits import group_ids
 from haludet.records.record import LabelledSpan, Record
 from haludet.records.text import fold, sentences, words
@@ -137,7 +137,7 @@ def _right_texts(record: Record, from_context: bool, rng: random.Random) -> Iter
             if len((c := evidence[a:b].strip()).encode()) >= 30 and len(c) <= 400
         ]
         for number, claim in enumerate(rng.sample(claims, min(len(claims), 2))):
-            yield changed(record, id=f"{record.id}-s{number}", answer=claim, question="", gold=())
+            yield derived(record, id=f"{record.id}-s{number}", answer=claim, question="", gold=())
 
 
 def swap(records: Sequence[Record], seed: int = 0) -> Outcome:
@@ -157,7 +157,7 @@ def swap(records: Sequence[Record], seed: int = 0) -> Outcome:
             shared = record.group or (None if right.question else f"swapped-{group}")
             for label, (answer, *spans) in enumerate([(right.answer,), wrong]):
                 outcome.records.append(
-                    changed(
+                    derived(
                         right,
                         {"labelled_by": "scripted swap"},
                         id=f"{right.id}-{('kept', 'swapped')[label]}",

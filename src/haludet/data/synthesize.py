@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from haludet.data.generate import matches_gold
 from haludet.data.markers import mark, unmark
-from haludet.data.outcome import Outcome, changed, fault
+from haludet.data.outcome import Outcome, derived, fault
 from haludet.errors import HaludetError
 from haludet.generation.journal import Journalled
 from haludet.generation.requests import Reply, Request
@@ -127,7 +127,7 @@ def synthesize(
                 failures[number] = checked, reply.text
                 continue
             provenance = {"generator": model.name, "labelled_by": f"model-labelled: {model.name}"}
-            results[number] = changed(
+            results[number] = derived(
                 record,
                 provenance,
                 id=f"{record.id}-synthetic{number}",

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from haludet.data.markers import mark, unmark
-from haludet.data.outcome import Outcome, changed, fault
+from haludet.data.outcome import Outcome, derived, fault
 from haludet.errors import RowError
 from haludet.generation.journal import Journalled
 from haludet.generation.requests import Reply, Request
 from haludet.metrics.spans import hard_runs
 from haludet.metrics.splits import question_key
 from haludet.records.languages import NAMES, identify
-from haludet.records.record import LabelledSpan, Record
+from haludet.records.record import LabelledSpan, Passage, Record
 from haludet.records.text import fold, sentences, words
 
 _ATTEMPTS = 2
@@ -111,13 +111,16 @@ def _carry_spans(job: _Job, translated: str) -> tuple[str, tuple[LabelledSpan, .
 def _forward(job: _Job, translate: _Translations) -> Record:
     record, pair = job.record, (job.source, job.target)
     answer, spans = _carry_spans(job, translate(job.marked, *pair))
-    return changed(
+    return derived(
         record,
         {"source_id": record.id, "source_lang": job.source},
         id=f"{record.id}-{job.target}",
         lang=job.target,
         question=translate(record.question, *pair),
-        context=tuple(translate(passage, *pair) for passage in record.context),
+        context=tuple(
+            Passage(text=translate(passage.text, *pair), source=passage.source)
+            for passage in record.context
+        ),
         answer=answer,
         spans=spans,
         gold=(),
@@ -130,7 +133,7 @@ def source_group(record: Record) -> str:
 
 
 def _texts(record: Record) -> list[str]:
-    return [record.answer, record.question, *record.context]
+    return [record.answer, record.question, *record.passages]
 
 
 def _numbers(text: str) -> list[str]:
@@ -141,7 +144,7 @@ def _score(job: _Job, result: Record, back: _Translations, threshold: float) -> 
     returned = [back(text, job.target, job.source) for text in _texts(result)]
     score = min(map(similarity, _texts(job.record), returned))
     details = {"back_translation": returned[0], "back_translation_score": round(score, 3)}
-    job.result = changed(result, details)
+    job.result = derived(result, details)
     original, translated = (" ".join(_texts(record)) for record in (job.record, result))
     # A model that copies its input back-translates perfectly.
     if len(words(original)) > 5 and fold(original) == fold(translated):
@@ -194,7 +197,7 @@ def translate(
         if job.result and not job.problem:
             labelled_by = job.record.extra.get("labelled_by", "the source row's label")
             outcome.records.append(
-                changed(job.result, {"translated_by": model.name, "labelled_by": labelled_by})
+                derived(job.result, {"translated_by": model.name, "labelled_by": labelled_by})
             )
         else:
             outcome.reject(job.result or job.record, job.problem or "", target=job.target)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from haludet.errors import HaludetError
-from haludet.records.columns import Columns
+from haludet.formats.columns import Columns
+from haludet.formats.rows import BadRow, to_records
 from haludet.records.languages import identify
 from haludet.records.record import Record
-from haludet.records.rows import BadRow, to_records
 from haludet.records.verdict import Verdict
 
 if TYPE_CHECKING:

@@ -13,13 +13,13 @@ from torch.nn.utils.rnn import pad_sequence
 from haludet.arrays import Array, logit
 from haludet.detectors.trained import Assessment, State, TrainedDetector
 from haludet.errors import HaludetError, RowError
-from haludet.features.fitted import Stored
+from haludet.fitted import Stored
+from haludet.probing.spans.boundaries import decode_boundaries, strip_debris
+from haludet.probing.spans.settings import BoundarySettings
 from haludet.reading.cache import ReadingCache
-from haludet.reading.layout import Laid, Window
+from haludet.reading.layout import TokenizedRow, Window
 from haludet.reading.model import FrozenModel
 from haludet.records.record import Record
-from haludet.spans.boundaries import decode_boundaries, strip_debris
-from haludet.spans.settings import BoundarySettings
 
 _BATCH_SIZE = 8
 
@@ -55,19 +55,21 @@ class BoundaryModel(nn.Module):
         ]
 
 
-def lay_clean(frozen: FrozenModel, records: Sequence[Record]) -> list[Laid | RowError]:
+def tokenize_without_debris(
+    frozen: FrozenModel, records: Sequence[Record]
+) -> list[TokenizedRow | RowError]:
     """Windows over each question and its answer without debris, with offsets into the original."""
     stripped = [strip_debris(record.answer) for record in records]
     clean = [
         Record(answer=text, question=r.question)
         for r, (text, _) in zip(records, stripped, strict=True)
     ]
-    rows = frozen.layout.lay(clean)
+    rows = frozen.layout.tokenize(clean)
     for at, (row, (_, positions)) in enumerate(zip(rows, stripped, strict=True)):
-        if isinstance(row, Laid):
+        if isinstance(row, TokenizedRow):
             ends = positions[(row.offsets[:, 1] - 1).clip(0)] + 1
             starts = positions[row.offsets[:, 0].clip(max=len(positions) - 1)]
-            rows[at] = Laid(row.windows, np.column_stack([starts, ends]), row.token_ids)
+            rows[at] = TokenizedRow(row.windows, np.column_stack([starts, ends]), row.token_ids)
     return rows
 
 
@@ -101,9 +103,9 @@ class BoundaryDetector(TrainedDetector[BoundaryState]):
     def assess(
         self, records: Sequence[Record], cache: ReadingCache | None = None
     ) -> Iterator[Assessment | RowError]:
-        rows = lay_clean(self._frozen, records)
+        rows = tokenize_without_debris(self._frozen, records)
         logits = iter(
-            self._logits([w for row in rows if isinstance(row, Laid) for w in row.windows])
+            self._logits([w for row in rows if isinstance(row, TokenizedRow) for w in row.windows])
         )
         for record, row in zip(records, rows, strict=True):
             if isinstance(row, RowError):

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from haludet.arrays import Array, sigmoid
 from haludet.detectors.conditions import SETTING_NAMES, Condition
-from haludet.features.fitted import Fitted, Stored
+from haludet.fitted import Fitted, Stored
 from haludet.metrics.classification import auroc, youden_threshold
 from haludet.records.languages import language_name
 from haludet.records.verdict import Kind

@@ -8,7 +8,7 @@ import numpy as np
 
 from haludet.arrays import Array
 from haludet.detectors.conditions import SETTING_NAMES, Condition
-from haludet.features.fitted import Fitted, Stored
+from haludet.fitted import Fitted, Stored
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.intervals import Figure, bootstrap
 from haludet.metrics.splits import question_digests

@@ -7,16 +7,16 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from haludet.answers.head import AnswerHead
 from haludet.arrays import logit
 from haludet.detectors.trained import Assessment, State, TrainedDetector
 from haludet.errors import HaludetError, RowError, first_line
-from haludet.features.tokens import Example
+from haludet.probing.answers.head import AnswerHead
+from haludet.probing.features.tokens import Example
+from haludet.probing.spans.head import SpanHead
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
-from haludet.reading.reading import Needs, Reading
+from haludet.reading.reading import Reading, ReadingParts
 from haludet.records.record import Record
-from haludet.spans.head import SpanHead
 
 Evidence = Literal["context", "none"]
 """Judging against a passage and judging from memory are different tasks, so each has its heads."""
@@ -40,9 +40,9 @@ class ProbingState(State):
     span_heads: dict[Evidence, SpanHead]
 
     @property
-    def needs(self) -> Needs:
+    def parts(self) -> ReadingParts:
         settings = [head.settings for head in self.answer_heads.values()]
-        return Needs(
+        return ReadingParts(
             self.layers,
             trajectory=any(each.network for each in settings),
             predictions=bool(self.span_heads) or any(each.log_probabilities for each in settings),
@@ -57,7 +57,7 @@ class ProbingDetector(TrainedDetector[ProbingState]):
     def assess(
         self, records: Sequence[Record], cache: ReadingCache | None = None
     ) -> Iterator[Assessment | RowError]:
-        pairs = zip(records, self.reader.read(records, self.state.needs, cache), strict=True)
+        pairs = zip(records, self.reader.read(records, self.state.parts, cache), strict=True)
         while batch := list(islice(pairs, _HEAD_BATCH)):
             rows = [Example(record, r) if isinstance(r, Reading) else r for record, r in batch]
             try:

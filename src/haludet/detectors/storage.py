@@ -9,8 +9,8 @@ from safetensors import numpy as safetensors
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError
-from haludet.features.fitted import Fitted
 from haludet.files import atomic_folder
+from haludet.fitted import Fitted
 
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, CARD = "detector.json", "weights.safetensors", "README.md"

@@ -13,13 +13,13 @@ from haludet.detectors.calibration import Calibration
 from haludet.detectors.card import Card
 from haludet.detectors.conditions import Condition
 from haludet.errors import RowError
-from haludet.features.fitted import Fitted
+from haludet.fitted import Fitted
+from haludet.probing.spans.decoding import Located
 from haludet.reading.cache import ReadingCache
 from haludet.reading.settings import ReaderSpec
 from haludet.records.record import Record
 from haludet.records.refusals import is_refusal
 from haludet.records.verdict import Span, Verdict
-from haludet.spans.decoding import Located
 
 
 class State(Fitted):
@@ -98,7 +98,7 @@ class TrainedDetector(Detector, Generic[OwnState]):
             }
         )
 
-    def changed(self, **parts: object) -> Self:
+    def with_state(self, **parts: object) -> Self:
         """A copy with parts of its state replaced. It shares the loaded reader."""
         other = copy.copy(self)
         other.state = self.state.model_copy(update=parts)

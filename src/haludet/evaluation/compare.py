@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.baselines.bench import Bench, Factory, Resource
+from haludet.baselines.bench import Factory, Resource, Workbench
 from haludet.errors import HaludetError, first_line
 from haludet.evaluation.audit import audit
-from haludet.features.tokens import fill_cache
 from haludet.files import write_text
 from haludet.generation.journal import Journalled
 from haludet.metrics.classification import auroc, weighted_auroc
 from haludet.metrics.intervals import Figure, as_json, bootstrap
 from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import assign_folds, group_ids, question_digests
+from haludet.probing.features.tokens import fill_cache
 from haludet.progress import log
-from haludet.reading.reading import Needs
+from haludet.reading.reading import ReadingParts
 from haludet.records.record import Record
 
 Split = tuple[Sequence[Record], Array]
@@ -72,7 +72,9 @@ def labels_of(records: Sequence[Record]) -> Array:
     return np.array([record.label for record in records])
 
 
-def _remembered(bench: Bench, key: object, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+def _remembered(
+    bench: Workbench, key: object, work: Callable[[], dict[str, Any]]
+) -> dict[str, Any]:
     scope = version("haludet"), bench.reader.spec.identity, str(bench.reader.frozen.dtype), key
     path = bench.folder / f"{hashlib.sha256(repr(scope).encode()).hexdigest()[:32]}.json"
     with suppress(OSError, ValueError):
@@ -82,7 +84,7 @@ def _remembered(bench: Bench, key: object, work: Callable[[], dict[str, Any]]) -
     return result
 
 
-def _shared_seconds(bench: Bench, resource: Resource, test: Sequence[Record]) -> float:
+def _shared_seconds(bench: Workbench, resource: Resource, test: Sequence[Record]) -> float:
     """Timed afresh on a few rows, since the shared work itself may come from the cache."""
     rows = test[:32] if resource == "reading" else test[:8]
 
@@ -99,7 +101,7 @@ def _shared_seconds(bench: Bench, resource: Resource, test: Sequence[Record]) ->
 
 
 def _run(
-    bench: Bench, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
+    bench: Workbench, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
 ) -> dict[str, Any]:
     scores, seconds = np.zeros(len(test)), 0.0
     for training, positions in splits:
@@ -123,7 +125,7 @@ def _run(
 
 
 def run_method(
-    bench: Bench, name: str, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
+    bench: Workbench, name: str, factory: Factory, splits: Sequence[Split], test: Sequence[Record]
 ) -> Result:
     """A failure is reported in the result, and tried again on the next run."""
     rows = [
@@ -159,7 +161,7 @@ def rank(methods: dict[str, Result], test: Sequence[Record]) -> str | None:
 
 
 def compare(
-    bench: Bench,
+    bench: Workbench,
     methods: Mapping[str, Factory],
     records: Sequence[Record],
     test: Sequence[Record] | None = None,
@@ -183,7 +185,7 @@ def compare(
         splits, everything = [(records, np.arange(len(test)))], [*records, *test]
         seen = int(np.isin(question_digests(test), question_digests(records)).sum())
     # Before any method is timed.
-    fill_cache(bench.reader, everything, Needs(bench.reader.standard_layers), bench.cache)
+    fill_cache(bench.reader, everything, ReadingParts(bench.reader.standard_layers), bench.cache)
     results = {
         name: run_method(bench, name, factory, splits, test) for name, factory in methods.items()
     }

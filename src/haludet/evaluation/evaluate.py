@@ -15,13 +15,13 @@ from haludet.detectors.trained import TrainedDetector
 from haludet.errors import HaludetError
 from haludet.evaluation.audit import audit
 from haludet.evaluation.span_scores import span_figures
+from haludet.formats.columns import Columns
 from haludet.metrics.classification import classification_figures, weighted_auroc
 from haludet.metrics.intervals import Figure, as_json, bootstrap, weighted_mean
 from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import group_ids, question_digests
 from haludet.progress import track
 from haludet.reading.cache import ReadingCache
-from haludet.records.columns import Columns
 from haludet.records.record import Record
 from haludet.records.verdict import Verdict
 from haludet.training.labels import labelled_records

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.baselines.bench import Bench, Factory
+from haludet.baselines.bench import Factory, Workbench
 from haludet.evaluation.compare import Split, labels_of, run_method
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.intervals import Figure, bootstrap
@@ -25,7 +25,7 @@ def _auroc(records: Sequence[Record], scores: Array) -> Figure:
 
 
 def language_matrices(
-    bench: Bench,
+    bench: Workbench,
     methods: Mapping[str, Factory],
     records: Sequence[Record],
     test: Sequence[Record] | None = None,

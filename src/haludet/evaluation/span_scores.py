@@ -43,9 +43,9 @@ def _mean_of_means(
 
 
 def span_figures(
-    records: Sequence[Record], shown: Sequence[Verdict], located: Sequence[Verdict], overall: str
+    records: Sequence[Record], shown: Sequence[Verdict], located: Sequence[Verdict], mean_name: str
 ) -> dict[str, dict[str, Figure]]:
-    """By language, with the mean of the languages under `overall`. `located` holds all spans."""
+    """By language, with the mean of the languages under `mean_name`. `located` holds all spans."""
     rows = [_scores(*row) for row in zip(records, shown, located, strict=True)]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     languages = np.array([record.lang or "unknown" for record in records])
@@ -53,5 +53,5 @@ def span_figures(
     groups = group_ids(records)
     return {
         name: bootstrap(partial(_mean_of_means, columns, chosen), groups)
-        for name, chosen in {overall: [part for (part,) in parts.values()], **parts}.items()
+        for name, chosen in {mean_name: [part for (part,) in parts.values()], **parts}.items()
     }

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any
 
 from haludet.detectors.base import Detector
 from haludet.errors import HaludetError, first_line, require
+from haludet.formats.rows import BadRow
 from haludet.reading.cache import ReadingCache, decode, encode
-from haludet.reading.reading import Needs, Reading
+from haludet.reading.reading import Reading, ReadingParts
 from haludet.records.record import Record
-from haludet.records.rows import BadRow
 from haludet.records.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -166,14 +166,16 @@ def check_on_ray(
             yield from _spread(ray, segment, build)
 
 
-def ray_reading(address: str) -> Callable[["Reader", Sequence[Record], Needs, ReadingCache], None]:
+def ray_reading(
+    address: str,
+) -> Callable[["Reader", Sequence[Record], ReadingParts, ReadingCache], None]:
     """For `train(read_ahead=...)`: the cluster reads, and the readings land in this machine's cache."""
 
     def read_ahead(
-        reader: "Reader", records: Sequence[Record], needs: Needs, cache: ReadingCache
+        reader: "Reader", records: Sequence[Record], parts: ReadingParts, cache: ReadingCache
     ) -> None:
-        missing = reader.unread(records, needs, cache)
-        kind, spec, everything = type(reader), reader.spec, reader.cached_needs(needs)
+        missing = reader.unread(records, parts, cache)
+        kind, spec, everything = type(reader), reader.spec, reader.cached_parts(parts)
         # The cache is keyed by this machine's precision, so the actors must use the same.
         runtime = reader.frozen.runtime.model_copy(
             update={"precision": str(reader.frozen.dtype).removeprefix("torch.")}
@@ -189,6 +191,6 @@ def ray_reading(address: str) -> Callable[["Reader", Sequence[Record], Needs, Re
             with cluster(address) as ray:
                 for record, entry in zip(missing, _spread(ray, missing, build), strict=True):
                     if reading := decode(entry):
-                        cache.put(reader.cache_key(record, needs), reading)
+                        cache.put(reader.cache_key(record, parts), reading)
 
     return read_ahead

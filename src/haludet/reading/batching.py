@@ -1,6 +1,6 @@
 """Arranging windows so that the model computes as few tokens as it can.
 
-A lane is one sequence of a batch. Packed, a lane holds several windows as a prefix tree in
+A packed sequence of a batch holds several windows as a prefix tree in
 depth-first order: common beginnings are computed once, and a mask keeps the branches apart.
 """
 
@@ -21,28 +21,28 @@ def _shared(first: Any, second: Any) -> int:
 
 
 @dataclass
-class Lane:
+class PackedSequence:
     ids: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     members: list[int] = field(default_factory=list)
-    """The windows in this lane, by their index in the caller's list."""
+    """The windows in this sequence, by their index in the caller's list."""
     paths: list[Array] = field(default_factory=list)
     """For each member, the slots that hold its tokens."""
 
     @classmethod
-    def of(cls, members: Sequence[int], windows: Sequence[Window]) -> "Lane":
-        lane = cls(members=sorted(members, key=lambda member: windows[member].ids))
+    def of(cls, members: Sequence[int], windows: Sequence[Window]) -> "PackedSequence":
+        sequence = cls(members=sorted(members, key=lambda member: windows[member].ids))
         previous: list[int] = []
         path = np.zeros(0, dtype=np.int64)
-        for member in lane.members:
+        for member in sequence.members:
             ids = windows[member].ids
             shared = _shared(previous, ids)
-            path = np.concatenate([path[:shared], len(lane.ids) + np.arange(len(ids) - shared)])
-            lane.ids += ids[shared:]
-            lane.positions += range(shared, len(ids))
-            lane.paths.append(path)
+            path = np.concatenate([path[:shared], len(sequence.ids) + np.arange(len(ids) - shared)])
+            sequence.ids += ids[shared:]
+            sequence.positions += range(shared, len(ids))
+            sequence.paths.append(path)
             previous = ids
-        return lane
+        return sequence
 
     def last_viewers(self) -> Array:
         """For each slot, the last slot that may attend to it: the end of its subtree."""
@@ -71,8 +71,8 @@ def _families(windows: Sequence[Window], widest: int) -> Iterator[tuple[int, lis
         yield size, family
 
 
-def packed_lanes(windows: Sequence[Window], width: int, widest: int) -> list[Lane]:
-    """Fill lanes of about `width` tokens, largest family first. None grows past `widest`."""
+def packed_sequences(windows: Sequence[Window], width: int, widest: int) -> list[PackedSequence]:
+    """Fill sequences of about `width` tokens, largest family first. None grows past `widest`."""
     common = _shared(min(w.ids for w in windows), max(w.ids for w in windows))
     families = sorted(_families(windows, widest), reverse=True)
     free = np.full(len(families), min(width, widest) - common)
@@ -84,11 +84,11 @@ def packed_lanes(windows: Sequence[Window], width: int, widest: int) -> list[Lan
             members.append([])
         members[chosen] += family
         free[chosen] -= size - common
-    return [Lane.of(lane, windows) for lane in members]
+    return [PackedSequence.of(sequence, windows) for sequence in members]
 
 
-def single_lanes(windows: Sequence[Window]) -> list[Lane]:
-    return [Lane.of([index], windows) for index in range(len(windows))]
+def single_sequences(windows: Sequence[Window]) -> list[PackedSequence]:
+    return [PackedSequence.of([index], windows) for index in range(len(windows))]
 
 
 def alike_lengths(sequences: Sequence[Sized], budget: int) -> Iterator[list[int]]:
@@ -103,13 +103,13 @@ def alike_lengths(sequences: Sequence[Sized], budget: int) -> Iterator[list[int]
     yield group
 
 
-def take_batch(lanes: list[Lane], token_budget: int) -> list[Lane]:
-    """The next batch from lanes sorted longest first: within budget, and with little padding."""
-    width = len(lanes[0].ids)
+def take_batch(sequences: list[PackedSequence], token_budget: int) -> list[PackedSequence]:
+    """The next batch from sequences sorted longest first: within budget, and with little padding."""
+    width = len(sequences[0].ids)
     count, padding = 1, 0
-    while count < len(lanes) and (count + 1) * width <= token_budget:
-        padding += width - len(lanes[count].ids)
+    while count < len(sequences) and (count + 1) * width <= token_budget:
+        padding += width - len(sequences[count].ids)
         if padding > token_budget // 16:
             break
         count += 1
-    return lanes[:count]
+    return sequences[:count]

@@ -1,4 +1,4 @@
-"""One forward pass over a batch of lanes, reduced on the device to what each window needs."""
+"""One forward pass over a batch of sequences, reduced on the device to what each window needs."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -13,11 +13,11 @@ from haludet.arrays import Array
 from haludet.errors import HaludetError
 from haludet.reading import statistics
 from haludet.reading.alignment import align
-from haludet.reading.batching import Lane, alike_lengths
+from haludet.reading.batching import PackedSequence, alike_lengths
 from haludet.reading.hardware import common_size
 from haludet.reading.layout import Window
 from haludet.reading.model import FrozenModel
-from haludet.reading.reading import ALIGNMENTS, PREDICTIONS, Needs
+from haludet.reading.reading import ALIGNMENTS, PREDICTIONS, ReadingParts
 
 WindowValues = dict[str, Array]
 PER_TOKEN = ("states", "alignment", "predictions")
@@ -38,19 +38,25 @@ class Pass:
     """Starts the work when built. On a GPU it runs on until `results` asks for it."""
 
     def __init__(
-        self, frozen: FrozenModel, lanes: Sequence[Lane], windows: Sequence[Window], needs: Needs
+        self,
+        frozen: FrozenModel,
+        sequences: Sequence[PackedSequence],
+        windows: Sequence[Window],
+        parts: ReadingParts,
     ) -> None:
-        self._frozen, self._lanes, self._needs = frozen, lanes, needs
-        self.members = [member for lane in lanes for member in lane.members]
+        self._frozen, self._sequences, self._parts = frozen, sequences, parts
+        self.members = [member for sequence in sequences for member in sequence.members]
         self._windows = [windows[member] for member in self.members]
-        longest = max(len(lane.ids) for lane in lanes)
+        longest = max(len(sequence.ids) for sequence in sequences)
         self._width = max(longest, min(common_size(longest), frozen.layout.window))
-        self.tokens = len(lanes) * self._width
+        self.tokens = len(sequences) * self._width
         self._paths = [
-            path + row * self._width for row, lane in enumerate(lanes) for path in lane.paths
+            path + row * self._width
+            for row, sequence in enumerate(sequences)
+            for path in sequence.paths
         ]
-        self._sampled = statistics.sample_layers(frozen.depth) if needs.trajectory else []
-        self._with_logits = frozen.causal and (needs.predictions or needs.trajectory)
+        self._sampled = statistics.sample_layers(frozen.depth) if parts.trajectory else []
+        self._with_logits = frozen.causal and (parts.predictions or parts.trajectory)
         self._kept: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
         self._traced: dict[int, Tensor] = {}
         with torch.inference_mode():
@@ -128,24 +134,26 @@ class Pass:
         )
 
     def _inputs(self) -> dict[str, Any]:
-        lanes, frozen, width = self._lanes, self._frozen, self._width
+        sequences, frozen, width = self._sequences, self._frozen, self._width
         inputs = {
             "input_ids": self._on_device(
-                _padded([lane.ids for lane in lanes], width, frozen.pad_id)
+                _padded([sequence.ids for sequence in sequences], width, frozen.pad_id)
             )
         }
         slots = torch.arange(width, device=frozen.device)
-        if len(self.members) > len(lanes):
-            viewers = self._on_device(_padded([lane.last_viewers() for lane in lanes], width))
+        if len(self.members) > len(sequences):
+            viewers = self._on_device(
+                _padded([sequence.last_viewers() for sequence in sequences], width)
+            )
             viewer = slots[:, None]
             visible = (viewer >= slots) & (viewer <= viewers.maximum(slots)[:, None])
             blocked = torch.zeros(visible.shape, dtype=frozen.dtype, device=frozen.device)
             inputs["attention_mask"] = blocked.masked_fill_(~visible, -torch.inf)[:, None]
             inputs["position_ids"] = self._on_device(
-                _padded([lane.positions for lane in lanes], width)
+                _padded([sequence.positions for sequence in sequences], width)
             )
             return inputs
-        lengths = self._on_device([len(lane.ids) for lane in lanes])
+        lengths = self._on_device([len(sequence.ids) for sequence in sequences])
         inputs["attention_mask"] = (slots < lengths[:, None]).long()
         if frozen.layout.uses_token_types:
             borders = self._on_device([window.second_segment for window in self._windows])
@@ -157,7 +165,7 @@ class Pass:
         if layer in self._sampled:
             mean = nn.functional.embedding_bag(self._bags, flat, self._bag_starts, mode="mean")
             self._traced[layer] = torch.stack([flat[self._lasts], mean]).float()
-        if layer in self._needs.layers:
+        if layer in self._parts.layers:
             aligned = [
                 align(flat[slots].float(), *masks).flatten(0, 1)[real]
                 for slots, real, *masks in self._alignment_inputs
@@ -167,7 +175,7 @@ class Pass:
 
     def _run(self) -> Tensor | None:
         frozen = self._frozen
-        wanted = {*self._sampled, *self._needs.layers}
+        wanted = {*self._sampled, *self._parts.layers}
         deepest = frozen.depth if self._with_logits else max(wanted)
 
         def after_block(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
@@ -203,7 +211,7 @@ class Pass:
         return None
 
     def _reduce(self, logits: Tensor | None) -> dict[str, Tensor]:
-        layers, count, tokens = self._needs.layers, len(self._windows), len(self._answers)
+        layers, count, tokens = self._parts.layers, len(self._windows), len(self._answers)
         if {*layers} - {*self._kept} or {*self._sampled} - {*self._traced}:
             raise HaludetError(
                 f"{self._frozen.name} returns no hidden states for its layers: use another reader."
@@ -214,7 +222,7 @@ class Pass:
             "alignment": torch.zeros(tokens, 0, len(ALIGNMENTS)),
             "predictions": torch.zeros(tokens, 0),
             "trajectory": torch.zeros(count, 0, 0),
-            "overall": torch.zeros(count, 0),
+            "global_values": torch.zeros(count, 0),
             "summary": torch.zeros(count, 0, 0),
         }
         if layers:
@@ -223,7 +231,7 @@ class Pass:
                 for part in zip(*(self._kept[layer] for layer in layers), strict=True)
             )
             values.update(states=states, anchors=anchors.unflatten(0, (-1, 3)), alignment=alignment)
-        if logits is not None and self._needs.predictions:
+        if logits is not None and self._parts.predictions:
             # In slices that stay in a CPU's cache; a GPU prefers few large kernels.
             step = 16 if logits.is_cpu else 4096
             slices = zip(logits[:tokens].split(step), self._targets.split(step), strict=True)
@@ -235,7 +243,9 @@ class Pass:
             final_logits = None if logits is None else logits[tokens:].float()
             values.update(
                 trajectory=trajectory,
-                overall=statistics.overall_values(trajectory, self._frozen.depth, final_logits),
+                global_values=statistics.global_values(
+                    trajectory, self._frozen.depth, final_logits
+                ),
                 summary=torch.stack([last[:, : self._frozen.depth].mean(1), mean[:, -1]], 1),
             )
         return values

@@ -45,7 +45,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Laid:
+class TokenizedRow:
     """A record's windows, and the answer's tokens that they cover between them."""
 
     windows: list[Window]
@@ -110,13 +110,13 @@ class Layout:
             id_ for id_, (_, end) in zip(encoding.ids, encoding.offsets, strict=True) if end > 1
         ]
 
-    def lay(self, records: Sequence[Record]) -> list[Laid | RowError]:
+    def tokenize(self, records: Sequence[Record]) -> list[TokenizedRow | RowError]:
         parts = [self._parts(record) for record in records]
         # In a chat, markup stands between the two sides, so no token may span them.
         apart = self._chat_cue is not None
         texts = [("".join(part[:3]), part[3]) if apart else "".join(part) for part in parts]
         encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
-        results: list[Laid | RowError] = []
+        results: list[TokenizedRow | RowError] = []
         for part, encoding in zip(parts, encodings, strict=True):
             try:
                 results.append(self._lay_one(part, encoding))
@@ -139,7 +139,7 @@ class Layout:
             record.answer,
         )
 
-    def _lay_one(self, parts: tuple[str, str, str, str], encoding: Any) -> Laid:
+    def _lay_one(self, parts: tuple[str, str, str, str], encoding: Any) -> TokenizedRow:
         ids: list[int] = encoding.ids
         if self._unknown is not None and not self._special.isdisjoint(ids):
             # Unigram vocabularies match "</s>" as an ordinary piece; text must not steer the model.
@@ -164,7 +164,7 @@ class Layout:
             np.searchsorted(offsets[:, 1], evidence_starts, side="right").tolist() * several_claims,
         )
         answer_offsets = np.maximum(offsets[answer_at:] - borders[-1], 0).astype(np.int32)
-        return Laid(windows, answer_offsets, np.array(answer, dtype=np.int32))
+        return TokenizedRow(windows, answer_offsets, np.array(answer, dtype=np.int32))
 
     def _windows(
         self,

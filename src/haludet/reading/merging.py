@@ -7,7 +7,7 @@ import numpy as np
 from haludet.arrays import Array, moving_mean
 from haludet.errors import RowError
 from haludet.reading.forward import PER_TOKEN, WindowValues
-from haludet.reading.layout import Laid, Window
+from haludet.reading.layout import TokenizedRow, Window
 from haludet.reading.reading import Reading
 
 # About half a sentence each way, so that one claim is judged against one passage.
@@ -35,7 +35,7 @@ def _support(window: Window) -> Array:
 class Merger:
     """Takes a record's windows in any order, and holds only the best so far."""
 
-    def __init__(self, laid: Laid, layers: tuple[int, ...]) -> None:
+    def __init__(self, laid: TokenizedRow, layers: tuple[int, ...]) -> None:
         self._laid, self._layers = laid, layers
         tokens = len(laid.token_ids)
         self._support = np.full(tokens, -np.inf)

@@ -158,7 +158,7 @@ class FrozenModel:
             )
         model.eval().requires_grad_(False)
         reuse_freed_memory()
-        return self.tuned(model)
+        return self.with_fast_kernels(model)
 
     def trainable_copy(self) -> Any:
         """The stock encoder in float32, for a recipe that fine-tunes it."""
@@ -166,7 +166,7 @@ class FrozenModel:
             transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32
         )
 
-    def tuned(self, model: Any) -> Any:
+    def with_fast_kernels(self, model: Any) -> Any:
         if self._mixed:
             mix_precisions(model, self.dtype)
         if self.runtime.device_map is None:

@@ -11,7 +11,7 @@ ALIGNMENTS = ("question_match", "context_match", "near", "around", "question_cov
 
 
 @dataclass(frozen=True)
-class Needs:
+class ReadingParts:
     """Which parts of a reading to compute. Layers past the last one needed are never run."""
 
     layers: tuple[int, ...]
@@ -43,7 +43,7 @@ class Reading:
     """[T, 5]: what a causal reader expected at each token, named in `PREDICTIONS`."""
     trajectory: Array
     """[32, 12]: MultiHaluDet's values per sampled layer."""
-    overall: Array
+    global_values: Array
     """[30]: its global values; 19 for an encoder."""
     summary: Array
     """[2, D]: the last token averaged over layers, and the last layer averaged over tokens."""

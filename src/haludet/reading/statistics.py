@@ -42,7 +42,7 @@ def layer_values(last: Tensor, mean: Tensor) -> Tensor:
     return torch.stack(values, -1)
 
 
-def overall_values(trajectory: Tensor, depth: int, logits: Tensor | None) -> Tensor:
+def global_values(trajectory: Tensor, depth: int, logits: Tensor | None) -> Tensor:
     """[rows, 30] from [rows, K, 12] and the logits after the last token; 19 without logits."""
     sampled = sample_layers(depth)
     norms = trajectory[..., _NORM]

@@ -1,7 +1,7 @@
 """What goes in: one answer, with whatever is known about it."""
 
 import hashlib
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -17,15 +17,45 @@ class LabelledSpan(NamedTuple):
     probability: float = 1.0
 
 
+class Passage(BaseModel):
+    """One piece of evidence: prose, a table or JSON. A plain string will do in its place."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    text: str
+    source: str | None = None
+    """Where it came from, such as a file name or a URL."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        return {"text": value} if isinstance(value, str) else value
+
+
+class Turn(BaseModel):
+    """An earlier message of the conversation."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class Record(BaseModel):
-    """One answer to check or to learn from. `records.rows.to_records` builds these from any row."""
+    """One answer to check or to learn from. `formats.rows.to_records` builds these from any row."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     answer: str
     question: str = ""
-    context: tuple[str, ...] = ()
-    """Evidence, one passage an entry."""
+    context: tuple[Passage, ...] = ()
+    """The evidence. Passages stay apart."""
+    history: tuple[Turn, ...] = ()
+    """The turns before the question. They explain it, and are not sources."""
+    nothing_retrieved: bool = False
+    """The row has a list of passages, and it is empty."""
+    unread_evidence: tuple[str, ...] = ()
+    """What the answer may rest on but can't be read as text, such as "an image"."""
     id: str | None = None
     lang: str | None = None
     label: int | None = Field(default=None, ge=0, le=1)
@@ -46,7 +76,8 @@ class Record(BaseModel):
         for name, size, limit in (
             ("characters in the answer", len(self.answer), MAX_ANSWER_CHARACTERS),
             ("characters in the question", len(self.question), MAX_QUESTION_CHARACTERS),
-            ("characters in the context", sum(map(len, self.context)), MAX_CONTEXT_CHARACTERS),
+            ("characters in the context", sum(map(len, self.passages)), MAX_CONTEXT_CHARACTERS),
+            ("characters in the history", sum(map(len, self._turns)), MAX_CONTEXT_CHARACTERS),
             ("passages", len(self.context), MAX_PASSAGES),
         ):
             if size > limit:
@@ -58,18 +89,30 @@ class Record(BaseModel):
                     f"an answer of {len(self.answer)} characters"
                 )
         try:
-            "".join((self.answer, self.question, self.id or "", *self.context)).encode()
+            sources = (passage.source or "" for passage in self.context)
+            texts = self.answer, self.question, self.id or "", *self.passages, *self._turns
+            "".join((*texts, *sources)).encode()
         except UnicodeEncodeError:
             raise ValueError("the text holds half of a surrogate pair") from None
         return self
 
     @property
+    def passages(self) -> list[str]:
+        """The text of each passage."""
+        return [passage.text for passage in self.context]
+
+    @property
+    def _turns(self) -> list[str]:
+        return [turn.content for turn in self.history]
+
+    @property
     def evidence(self) -> str:
-        return "\n".join(self.context)
+        """All passages as one text."""
+        return "\n".join(self.passages)
 
     @property
     def size(self) -> int:
-        return len(self.answer) + len(self.question) + sum(map(len, self.context))
+        return sum(map(len, (self.answer, self.question, *self.passages, *self._turns)))
 
     @property
     def fingerprint(self) -> str:
@@ -80,4 +123,11 @@ class Record(BaseModel):
 
     def as_row(self) -> dict[str, Any]:
         """A plain row that reads back as this record."""
-        return self.extra | self.model_dump(mode="json", exclude_defaults=True, exclude={"extra"})
+        own = self.model_dump(
+            mode="json", exclude_defaults=True, exclude={"extra", "nothing_retrieved"}
+        )
+        if self.context or self.nothing_retrieved:
+            own["context"] = [
+                each.model_dump() if each.source else each.text for each in self.context
+            ]
+        return self.extra | own

@@ -10,6 +10,7 @@ from haludet.records.highlight import to_html
 Kind = Literal["hallucinated", "faithful", "unsure", "unchecked"]
 KINDS: tuple[Kind, ...] = ("hallucinated", "unsure", "unchecked", "faithful")
 """Worst first."""
+ClaimKind = Literal["supported", "contradicted", "unsupported", "unsure"]
 
 
 class Span(BaseModel):
@@ -23,6 +24,34 @@ class Span(BaseModel):
     probability: float
 
 
+class Quote(BaseModel):
+    """Text from the evidence. `start` and `end` count code points in the passage as it was given."""
+
+    model_config = ConfigDict(frozen=True)
+
+    passage: int | None
+    """Its place in the row's context, from 0. None for text from anywhere else."""
+    source: str | None = None
+    start: int
+    end: int
+    text: str
+
+
+class Claim(BaseModel):
+    """One thing that the answer asserts. `answer[start:end] == text`, counting code points."""
+
+    model_config = ConfigDict(frozen=True)
+
+    start: int
+    end: int
+    text: str
+    verdict: ClaimKind
+    probability: float
+    """That the claim is wrong."""
+    evidence: list[Quote] = []
+    """The deciding text first."""
+
+
 class Verdict(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -34,6 +63,8 @@ class Verdict(BaseModel):
     detector: str | None = None
     reason: str | None = None
     spans: list[Span] = []
+    claims: list[Claim] = []
+    """In the answer's order. Empty for a row without evidence."""
     answer: str = Field(default="", exclude=True, repr=False)
     profile: list[tuple[int, int, float]] = Field(default=[], exclude=True, repr=False)
     """With `all_spans`: (start, end, probability) over the whole answer, given that it is wrong."""

@@ -15,11 +15,11 @@ from starlette.exceptions import HTTPException
 
 from haludet.detectors.base import Detector
 from haludet.errors import HaludetError
+from haludet.formats.rows import to_records
+from haludet.formats.sources import uploaded_rows
+from haludet.formats.writers import json_line
 from haludet.records.record import Record
-from haludet.records.rows import to_records
-from haludet.records.sources import uploaded_rows
 from haludet.records.verdict import Verdict
-from haludet.records.writers import json_line
 from haludet.reports.html import service_page, shown_row
 from haludet.serving.batcher import Batcher, Overloaded, Parsed
 from haludet.serving.gate import Gate, refusal

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from haludet.detectors.base import Detector
+from haludet.formats.rows import BadRow
 from haludet.progress import log
 from haludet.records.record import Record
-from haludet.records.rows import BadRow
 from haludet.records.verdict import Verdict
 from haludet.serving.telemetry import Telemetry
 

@@ -9,7 +9,7 @@ import httpx
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from haludet.records.rows import BadRow, parse_row
+from haludet.formats.rows import BadRow, parse_row
 from haludet.records.verdict import Verdict
 from haludet.serving.batcher import Batcher, Overloaded
 from haludet.serving.gate import carries, refusal

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from haludet.arrays import Array
-from haludet.detectors.boundary import BoundaryModel, lay_clean
+from haludet.detectors.boundary import BoundaryModel, tokenize_without_debris
 from haludet.errors import HaludetError
 from haludet.metrics.spans import hard_runs
 from haludet.metrics.splits import assign_folds, group_ids
+from haludet.probing.spans.settings import BoundarySettings
 from haludet.progress import log, track
-from haludet.reading.layout import Laid, Window
+from haludet.reading.layout import TokenizedRow, Window
 from haludet.reading.model import FrozenModel
 from haludet.records.record import Record
-from haludet.spans.settings import BoundarySettings
 
 Item = tuple[Window, Tensor]
 """A window, and the first and last token of each span in it."""
@@ -24,9 +24,9 @@ Item = tuple[Window, Tensor]
 
 def _items(frozen: FrozenModel, records: Sequence[Record]) -> list[Item]:
     items = []
-    for record, row in zip(records, lay_clean(frozen, records), strict=True):
-        for window in row.windows if isinstance(row, Laid) else ():
-            assert isinstance(row, Laid)
+    for record, row in zip(records, tokenize_without_debris(frozen, records), strict=True):
+        for window in row.windows if isinstance(row, TokenizedRow) else ():
+            assert isinstance(row, TokenizedRow)
             starts, ends = row.offsets[window.first_token :][: len(window.answer)].T
             covered = [
                 np.flatnonzero((starts < end) & (ends > start))

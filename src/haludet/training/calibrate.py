@@ -13,12 +13,12 @@ from haludet.detectors.conditions import Condition
 from haludet.detectors.router import Router, route
 from haludet.detectors.trained import Assessment, TrainedDetector
 from haludet.errors import HaludetError, validated
+from haludet.formats.columns import Columns
 from haludet.metrics.classification import auroc
 from haludet.metrics.shortcuts import surface_scores
 from haludet.metrics.splits import group_ids, question_digests
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
-from haludet.records.columns import Columns
 from haludet.records.record import Record
 from haludet.training.labels import labelled_records
 
@@ -51,7 +51,7 @@ def with_scores(
         if name.partition("/")[0] not in fitted.pools
     }
     figures = kept | figures_by_condition(conditions, labels, groups, scores, surface)
-    return detector.changed(
+    return detector.with_state(
         calibration=detector.state.calibration.updated(fitted),
         card=card.model_copy(update={"figures": figures}),
     )

@@ -7,12 +7,12 @@ import numpy as np
 
 from haludet.detectors.base import with_language
 from haludet.errors import HaludetError
+from haludet.formats.columns import Columns
+from haludet.formats.rows import usable_records
 from haludet.metrics.spans import labelled_characters
 from haludet.metrics.splits import group_ids
 from haludet.progress import log
-from haludet.records.columns import Columns
 from haludet.records.record import Record
-from haludet.records.rows import usable_records
 
 FEWEST_ROWS = 100
 FEWEST_OF_EACH_CLASS = 15

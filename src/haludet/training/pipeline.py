@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from haludet.answers.head import AnswerHead, fit_answer_head
-from haludet.answers.learners import TREE_LEARNERS
 from haludet.arrays import Array
 from haludet.detectors.boundary import BoundaryDetector, BoundaryState
 from haludet.detectors.calibration import Calibration, Rates
@@ -16,16 +14,18 @@ from haludet.detectors.card import Card
 from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
 from haludet.detectors.trained import TrainedDetector
 from haludet.errors import HaludetError, require, validated
-from haludet.features.tokens import fill_cache, read_examples
+from haludet.formats.columns import Columns
 from haludet.metrics.splits import group_ids
+from haludet.probing.answers.head import AnswerHead, fit_answer_head
+from haludet.probing.answers.learners import TREE_LEARNERS
+from haludet.probing.features.tokens import fill_cache, read_examples
+from haludet.probing.spans.head import fit_span_head
 from haludet.progress import log
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
-from haludet.reading.reading import Needs
+from haludet.reading.reading import ReadingParts
 from haludet.reading.settings import Quantization, Runtime
-from haludet.records.columns import Columns
 from haludet.records.record import Record
-from haludet.spans.head import fit_span_head
 from haludet.training.boundary import fit_boundary
 from haludet.training.calibrate import with_scores
 from haludet.training.labels import (
@@ -36,7 +36,7 @@ from haludet.training.labels import (
 )
 from haludet.training.recipes import Recipe, load_recipe
 
-ReadAhead = Callable[[Reader, Sequence[Record], Needs, ReadingCache], None]
+ReadAhead = Callable[[Reader, Sequence[Record], ReadingParts, ReadingCache], None]
 """Fills the cache from elsewhere, such as a cluster."""
 
 
@@ -70,10 +70,10 @@ def _fit_probing(
         )
     if labelled and not whether:
         log.warning(f"Only the span head is trained. {answer_shortfall(labelled)}")
-    needs = Needs(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
+    parts = ReadingParts(tuple(sorted(set(recipe.layers or ()))) or reader.standard_layers)
     if read_ahead:
-        read_ahead(reader, records, needs, cache)
-    fill_cache(reader, records, needs, cache)
+        read_ahead(reader, records, parts, cache)
+    fill_cache(reader, records, parts, cache)
 
     answer_heads: dict[Evidence, AnswerHead] = {}
     held_out: list[Array] = []
@@ -81,7 +81,7 @@ def _fit_probing(
         assert recipe.answers
         labels, examples = (
             np.array([row.label for row in rows]),
-            partial(read_examples, reader, rows, needs, cache),
+            partial(read_examples, reader, rows, parts, cache),
         )
         answer_heads[evidence], scores = fit_answer_head(
             recipe.answers, examples, labels, group_ids(rows), reader.frozen.device, recipe.seed
@@ -90,7 +90,7 @@ def _fit_probing(
     span_heads = {
         evidence: fit_span_head(
             recipe.spans,
-            partial(read_examples, reader, rows, needs, cache),
+            partial(read_examples, reader, rows, parts, cache),
             rows,
             group_ids(rows),
             recipe.seed,
@@ -100,7 +100,7 @@ def _fit_probing(
     }
     state = ProbingState(
         reader=reader.spec,
-        layers=needs.layers,
+        layers=parts.layers,
         answer_heads=answer_heads,
         span_heads=span_heads,
         calibration=Calibration(rates=rates),

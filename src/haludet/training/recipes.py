@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from haludet.answers.settings import AnswerSettings, NetworkSettings
 from haludet.errors import HaludetError, validated
+from haludet.probing.answers.settings import AnswerSettings, NetworkSettings
+from haludet.probing.spans.settings import BoundarySettings, SpanSettings
 from haludet.reading.priming import suits_priming
 from haludet.reading.settings import ReaderSpec
 from haludet.records.record import Record
-from haludet.spans.settings import BoundarySettings, SpanSettings
 
 
 class Recipe(BaseModel):
@@ -37,7 +37,7 @@ class Recipe(BaseModel):
         prompt = {"primed": self.priming and suits_priming(records), "chat": self.chat}
         return validated(ReaderSpec, fields | prompt)
 
-    def changed(self, **changes: Any) -> "Recipe":
+    def with_settings(self, **changes: Any) -> "Recipe":
         """Nested dicts change single fields of a part, and False switches a part off."""
         return validated(Recipe, _merged(self.model_dump(), changes))
 
@@ -103,4 +103,4 @@ def load_recipe(recipe: Recipe | str | Path) -> Recipe:
     base = str(changes.pop("base", "default"))
     if base not in RECIPES:
         raise HaludetError(f"The base in {recipe} must be one of {', '.join(RECIPES)}.")
-    return RECIPES[base].changed(**{"name": Path(recipe).stem} | changes)
+    return RECIPES[base].with_settings(**{"name": Path(recipe).stem} | changes)

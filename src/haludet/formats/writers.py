@@ -1,0 +1,159 @@
+"""Rows to a JSONL, JSON, CSV, TSV, Parquet or Excel file, under its final name only when whole."""
+
+import csv
+import gzip
+import json
+import math
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from haludet.errors import HaludetError, require
+from haludet.files import atomic_file
+from haludet.formats.tables import FORMULA_STARTS
+
+Row = Mapping[str, Any]
+_FORMATS = (".jsonl", ".json", ".csv", ".tsv", ".parquet", ".xlsx")
+_EXCEL_CELL, _EXCEL_ROWS = 32_767, 1_048_575
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_line(value: Any) -> str:
+    """Valid JSON on one line, whatever the user's own columns held."""
+    text = json.dumps(_finite(value), ensure_ascii=False, default=str)
+    for separator in "\x85\u2028\u2029":  # Some line readers split on these.
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text.encode(errors="backslashreplace").decode()
+
+
+def file_format(path: Path) -> str:
+    """Checked before the work starts, so that a wrong name or a missing extra costs nothing."""
+    name = path.name.lower()
+    suffix = ".jsonl" if name.endswith(".jsonl.gz") else Path(name).suffix
+    if suffix not in _FORMATS:
+        raise HaludetError(
+            f"{path} has no known format: end its name with {', '.join(_FORMATS)} or .jsonl.gz."
+        )
+    if suffix in (".parquet", ".xlsx"):
+        require("polars" if suffix == ".parquet" else "xlsxwriter", "tables")
+    return suffix
+
+
+def _flat(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return json_line(value) if isinstance(value, list | dict) else value
+
+
+def _guarded(value: Any) -> Any:
+    """Text that a spreadsheet would run gets an apostrophe, which our reader takes off again."""
+    runs = isinstance(value, str) and value.lstrip("'").startswith(FORMULA_STARTS)
+    return f"'{value}" if runs else value
+
+
+def _write_delimited(
+    path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]], separator: str
+) -> None:
+    # The byte-order mark makes Excel read UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerow(map(_guarded, kinds))
+        writer.writerows([_guarded(_flat(row.get(name))) for name in kinds] for row in rows)
+
+
+def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
+    with require("xlsxwriter", "tables").Workbook(path, {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        for column, name in enumerate(kinds):
+            sheet.write_string(0, column, name)
+        for number, row in enumerate(rows, start=1):
+            for column, value in enumerate(_flat(row.get(name)) for name in kinds):
+                if number > _EXCEL_ROWS or len(str(value)) > _EXCEL_CELL:
+                    raise HaludetError(
+                        f"Row {number} is more than Excel can hold: write .csv or .parquet."
+                    )
+                # Excel keeps 15 digits, which would change a long id.
+                if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
+                    sheet.write_string(number, column, str(value))
+                elif value is not None:
+                    sheet.write(number, column, value)
+
+
+def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
+    polars = require("polars", "tables")
+    plain: list[tuple[set[type], Any]] = [
+        ({bool}, polars.Boolean),
+        ({int}, polars.Int64),
+        ({int, float}, polars.Float64),
+    ]
+    schema = {
+        name: next((dtype for held, dtype in plain if seen and seen <= held), polars.String)
+        for name, seen in kinds.items()
+    }
+
+    def cell(value: Any, dtype: Any) -> Any:
+        return str(_flat(value)) if dtype == polars.String and value is not None else value
+
+    with tempfile.TemporaryFile() as typed:
+        for row in rows:
+            typed.write(
+                json_line({name: cell(row.get(name), t) for name, t in schema.items()}).encode()
+                + b"\n"
+            )
+        typed.seek(0)
+        frame = polars.scan_ndjson(typed, schema=schema) if schema else polars.LazyFrame()
+        frame.sink_parquet(path)
+
+
+def _through_spool(
+    rows: Iterable[Row], write: Callable[[Iterator[Row], dict[str, set[type]]], None]
+) -> None:
+    """A table's columns are known only after its last row, so the rows wait on disk."""
+    kinds: dict[str, set[type]] = defaultdict(set)
+    with tempfile.TemporaryFile() as spool:
+        for row in rows:
+            line = json_line(row)
+            for name, value in json.loads(line).items():
+                huge = isinstance(value, int) and abs(value) >= 2**63
+                kinds[name] |= {str if huge else type(value)} - {type(None)}
+            spool.write(line.encode() + b"\n")
+        spool.seek(0)
+        write(map(json.loads, spool), kinds)
+
+
+def _write_json(file: IO[str], rows: Iterable[Row], as_array: bool) -> None:
+    if not as_array:
+        file.writelines(json_line(row) + "\n" for row in rows)
+        return
+    file.write("[")
+    file.writelines(
+        ("," if number else "") + "\n" + json_line(row) for number, row in enumerate(rows)
+    )
+    file.write("\n]\n")
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    kind = file_format(path)
+    with atomic_file(path) as scratch:
+        if kind == ".parquet":
+            _through_spool(rows, lambda kept, kinds: _write_parquet(scratch, kept, kinds))
+        elif kind == ".xlsx":
+            _through_spool(rows, lambda kept, kinds: _write_excel(scratch, kept, kinds))
+        elif kind in (".csv", ".tsv"):
+            separator = "," if kind == ".csv" else "\t"
+            _through_spool(
+                rows, lambda kept, kinds: _write_delimited(scratch, kept, kinds, separator)
+            )
+        else:
+            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+            with opener(scratch, "wt", encoding="utf-8", newline="") as file:
+                _write_json(file, rows, as_array=kind == ".json")

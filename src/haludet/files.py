@@ -1,5 +1,6 @@
 """Writing so that a killed run leaves nothing half-written under a final name."""
 
+import glob
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -8,28 +9,46 @@ from pathlib import Path
 
 from haludet.errors import HaludetError
 
+OUTPUT_MODE = 0o666
+"""For a file that the user asked for, as any program would make it."""
+_TAG_LENGTH = 12
+
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    return path.with_name(f".{uuid.uuid4().hex[:_TAG_LENGTH]}.{path.name}")
+
+
+def remove_scratch(path: Path) -> None:
+    """What killed runs left of `path`. The caller makes sure that no live run is writing it."""
+    path = path.resolve()
+    for left in path.parent.glob(f".{'[0-9a-f]' * _TAG_LENGTH}.{glob.escape(path.name)}"):
+        left.unlink(missing_ok=True)
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` if the block succeeds."""
+def atomic_file(path: Path, mode: int = 0o600) -> Iterator[Path]:
+    """A private scratch path that becomes `path` if the block succeeds.
+
+    A file that is replaced keeps its mode. A new one gets `mode`, less the umask.
+    """
     if path.exists() and not path.is_file():
         raise HaludetError(f"{path} is not an ordinary file: choose another name.")
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = _beside(path)
     try:
+        scratch.touch(mode)  # Reading the umask itself would change it for other threads.
+        final_mode = (path if path.exists() else scratch).stat().st_mode
+        scratch.chmod(0o600)
         yield scratch
+        scratch.chmod(final_mode)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_file(path) as scratch:
+    with atomic_file(path, OUTPUT_MODE) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
@@ -42,6 +61,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         if path.exists():
+            shutil.copymode(path, scratch)
             path.rename(old)
         scratch.rename(path)
     finally:

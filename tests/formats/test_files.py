@@ -1,6 +1,9 @@
+import datetime
 import gzip
 import json
 import tracemalloc
+from contextlib import nullcontext
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -8,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from haludet.errors import HaludetError
-from haludet.formats.rows import to_records
-from haludet.formats.sources import read_records, read_rows, uploaded_rows
+from haludet.formats import writers
+from haludet.formats.rows import BadRow, to_records
+from haludet.formats.sources import read_records, read_rows, read_table, uploaded_rows
 from haludet.formats.writers import write_rows
 
 CLEAN = (
@@ -69,6 +73,14 @@ def test_an_excel_sheet_with_a_title(tmp_path):
         ('question,answer\nWho?,"Ann\nWhy?,No\n', r"rows.csv, line 3"),
         ("response,output\na,b\n", r"rows.csv: Both 'response' and 'output'"),
         ("text,note\na,b\n", r"rows.csv has no answer column"),
+        (
+            "Task,Bot answer\nQA,a\nSummary,b\nQA,c\n",
+            r"no answer column among 'Task', 'Bot answer'",
+        ),
+        ("Task;Bot answer\nQA;a\nSummary;b, c\nQuestion;Answer\n", r"among 'Task', 'Bot answer'"),
+        ("Bot answer\na\nSummary\nb\n", r"no answer column among 'Bot answer'"),
+        ("", "no rows in"),
+        ("question,answer\n", "only a header"),
         ("answer,label\na,1\nb,0.7\n", r"rows.csv, row 2: .*unclear"),
     ],
 )
@@ -95,9 +107,112 @@ def test_text_survives_a_round_trip(tmp_path_factory, suffix, answers):
         path,
         [{"answer": answer, "context": ["one", "two"], "spans": [[0, 1]]} for answer in answers],
     )
-    assert [(r.answer, r.context, r.spans) for r in read_records([path])] == [
-        (a, ("one", "two"), ((0, 1, 1.0),)) for a in answers
+    assert [(r.answer, r.passages, r.spans) for r in read_records([path])] == [
+        (a, ["one", "two"], ((0, 1, 1.0),)) for a in answers
     ]
+
+
+def answers(path, **options):
+    notes = []
+    rows = to_records(read_table(path, note=notes.append, **options), options.get("columns"))
+    return [row if isinstance(row, BadRow) else row.answer for row in rows], " ".join(notes)
+
+
+def test_a_word_in_a_later_row_is_no_header(tmp_path):
+    (tmp_path / "a.csv").write_text("Task,Bot answer\nQA,a\nSummary,b\nQuestion,Bot answer\n")
+    found, _ = answers(tmp_path / "a.csv", columns={"answer": "bot answer"})
+    assert found == ["a", "b", "Bot answer"]
+
+
+def test_a_stray_comma_spoils_one_row_which_keeps_its_cells(tmp_path):
+    (tmp_path / "a.csv").write_text("question,answer\nWho?,Ann, I think\nWhy?,No\n")
+    (bad, good), _ = answers(tmp_path / "a.csv")
+    assert (bad.extra, good) == (
+        {"question": "Who?", "answer": "Ann", "column_3": " I think"},
+        "No",
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Příliš žluťoučký kůň úpěl ďábelské ódy v řece u města"),
+        ("cp1254", "Havuz hafta içi sabah altıda açılır ve akşam dokuzda kapanır değil mi"),
+        ("mac-roman", "La piscine ouvre à six heures et le sauna est fermé en été"),
+    ],
+)
+def test_other_encodings_are_read_and_named(tmp_path, encoding, text):
+    (tmp_path / "a.csv").write_text(f"question,answer\nWhen?,{text}\n", encoding)
+    found, notes = answers(tmp_path / "a.csv")
+    assert found == [text] and "was read as" in notes
+
+
+def test_a_named_encoding_is_obeyed(tmp_path):
+    (tmp_path / "a.csv").write_text("answer\nč\n", "cp1250")
+    assert answers(tmp_path / "a.csv", encoding="cp1250")[0] == ["č"]
+    with pytest.raises(HaludetError, match="no encoding"):
+        answers(tmp_path / "a.csv", encoding="klingon")
+
+
+@pytest.mark.parametrize("torn_at", [0, 1, 2])
+@pytest.mark.parametrize(("name", "line"), [("a.jsonl", '{{"answer": "{}"}}'), ("a.csv", "{}")])
+def test_a_torn_line_spoils_only_its_own_row(tmp_path, name, line, torn_at):
+    lines = [line.format("Près de l’été").encode()] * 3
+    lines[torn_at] = lines[0][: lines[0].index(b"\xc3") + 1]
+    (tmp_path / name).write_bytes(b"answer\n" * (name == "a.csv") + b"\n".join(lines))
+    found, notes = answers(tmp_path / name)
+    assert "Pr" in str(found.pop(torn_at).extra) and (found, notes) == (["Près de l’été"] * 2, "")
+
+
+def test_cells_read_as_the_sheet_shows_them(tmp_path):
+    shown = {
+        "15%": (0.15, "0%"),
+        "9:30": (datetime.time(9, 30), "h:mm"),
+        "00501": (501, "00000"),
+        "1.6e-19": (1.6e-19, "General"),
+        "$1,268.90": (1268.9, '"$"#,##0.00'),
+        "30:00": (datetime.timedelta(hours=30), "[h]:mm"),
+        "1 Mar 2024": (datetime.date(2024, 3, 1), "d mmm yyyy"),
+        "2024-03-01": (datetime.date(2024, 3, 1), "mm-dd-yy"),
+    }
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.append(["answer", "context"])
+    for value, style in shown.values():
+        sheet.append([value, "Shared."])
+        sheet.cell(sheet.max_row, 1).number_format = style
+    sheet.merge_cells(f"B2:B{sheet.max_row}")
+    book.save(tmp_path / "a.xlsx")
+    records = read_records([tmp_path / "a.xlsx"])
+    assert [(r.answer, r.passages) for r in records] == [(text, ["Shared."]) for text in shown]
+
+
+def test_every_visible_sheet_of_rows_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    sheets = {
+        "Old": [["question", "answer", "context"], ["q", "hidden", "c"]],
+        "Cover": [["Summary"], ["This is what we tested in March."]],
+        "March": [["question", "answer"], ["q", "a"]],
+        "April": [["Response"], ["b"]],
+        "May": [["Task", "Bot said"], ["QA", "The pool opens at six."]],
+    }
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "a.xlsx")
+    (*found, may), notes = answers(tmp_path / "a.xlsx")
+    assert (found, may.extra["sheet"]) == (["a", "b"], "May")
+    assert "'Old'" in notes and "'Cover'" in notes
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It stands in for a full disk.")
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv"])
+def test_a_full_disk_is_an_error_that_the_command_explains(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(writers, "atomic_file", lambda *_: nullcontext(Path("/dev/full")))
+    with pytest.raises(OSError, match="No space"):
+        write_rows(tmp_path / f"a.{suffix}", [{"answer": "a"}])
 
 
 def test_cells_are_never_formulas(tmp_path):

@@ -44,9 +44,9 @@ def test_a_halueval_pair_is_two_rows(kind):
             }
         ]
     )
-    assert [(r.answer, r.label, r.question, r.context) for r in rows] == [
-        ("a", 0, "q", ("k",)),
-        ("b", 1, "q", ("k",)),
+    assert [(r.answer, r.label, r.question, r.passages) for r in rows] == [
+        ("a", 0, "q", ["k"]),
+        ("b", 1, "q", ["k"]),
     ]
 
 
@@ -72,14 +72,14 @@ def test_a_ragas_row():
     record = one(
         {"user_input": "q", "response": "a", "retrieved_contexts": ["x", "y"], "reference": "g"}
     )
-    assert (record.question, record.context, record.gold) == ("q", ("x", "y"), ("g",))
+    assert (record.question, record.passages, record.gold) == ("q", ["x", "y"], ("g",))
 
 
 @pytest.mark.parametrize(
     ("system", "context"),
     [
-        ("The shop closes at six.", ("The shop closes at six.",)),
-        ("You are a helpful assistant.", ()),
+        ("The shop closes at six.", ["The shop closes at six."]),
+        ("You are a helpful assistant.", []),
     ],
 )
 def test_messages_give_evidence_only_when_it_bears_on_the_exchange(system, context):
@@ -89,11 +89,45 @@ def test_messages_give_evidence_only_when_it_bears_on_the_exchange(system, conte
         ("assistant", "At five."),
     ]
     record = one({"messages": [{"role": role, "content": content} for role, content in turns]})
-    assert (record.question, record.answer, record.context) == (
+    assert (record.question, record.answer, record.passages) == (
         "When does the shop close?",
         "At five.",
         context,
     )
+
+
+@pytest.mark.parametrize("name", ["Wikipedia", "Returns policy v2.pdf", ["https://a.example/b."]])
+def test_a_source_that_is_only_a_name_is_no_evidence(name):
+    record = one({"answer": "a", "source": name})
+    assert (record.context, record.extra) == ((), {"source": name})
+
+
+def test_evidence_in_two_columns_adds_up():
+    row = {
+        "answer": "a",
+        "context": ["It is red."],
+        "retrieval_context": ["It is big.", "It is red."],
+    }
+    assert one(row).passages == ["It is red.", "It is big."]
+
+
+def test_columns_take_nested_paths():
+    row = {"Log": '{"hits": [{"body": "x"}, {"body": "y"}], "out": ["a", "b"], "ms": 3}'}
+    record = one(row, answer="log.out.1", context="log.hits.body")
+    assert (record.answer, record.passages, record.extra["Log.ms"]) == ("b", ["x", "y"], 3)
+
+
+def test_an_answer_that_is_json_stays_whole():
+    assert (
+        one({"output": '{"price": 7, "summary": "Cheap."}'}).answer
+        == '{"price": 7, "summary": "Cheap."}'
+    )
+
+
+def test_only_the_ambiguous_row_is_lost_to_checking():
+    rows = [{"id": "x", "response": "a", "output": "b"}, {"response": None, "output": "c"}]
+    bad, good = to_records(rows)
+    assert (bad.id, bad.extra, good.answer) == ("x", rows[0], "c") and "Both" in bad.reason
 
 
 def test_a_correct_column_counts_only_when_its_direction_is_given():
@@ -120,7 +154,10 @@ JSON = st.recursive(
     lambda inner: (
         st.lists(inner, max_size=3)
         | st.dictionaries(
-            st.sampled_from(["role", "content", "start", "end", "value", "aliases"]), inner
+            st.sampled_from(
+                ["role", "content", "start", "end", "value", "aliases", "type", "text", "messages"]
+            ),
+            inner,
         )
     ),
     max_leaves=8,
@@ -135,6 +172,9 @@ FIELDS = [
     "spans",
     "gold",
     "messages",
+    "history",
+    "input",
+    "output",
     "hallucination_spans",
     "model_output_logits",
 ]
@@ -164,6 +204,14 @@ def test_language_identification(text, lang):
 )
 def test_a_language_as_people_type_it(typed):
     assert language_code(typed) == "en"
+
+
+@pytest.mark.parametrize(
+    ("typed", "code"),
+    [("Français", "fr"), ("Deutsch", "de"), ("eng", "en"), ("हिन्दी", "hi"), ("Tiếng Việt", "vi")],
+)
+def test_a_language_by_its_own_name_or_three_letters(typed, code):
+    assert language_code(typed) == code
 
 
 def test_a_refusal_makes_no_claim():

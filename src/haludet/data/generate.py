@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import regex
+
 from haludet.data.outcome import Outcome, derived, fault
 from haludet.errors import HaludetError
 from haludet.generation.journal import Journalled
@@ -11,13 +13,22 @@ from haludet.generation.requests import Request
 from haludet.progress import log
 from haludet.records.record import Record
 from haludet.records.refusals import is_refusal
-from haludet.records.text import words
+from haludet.records.text import WORD, fold, words
 
 _ARTICLES = frozenset(["the", "a", "an", "le", "la", "les", "l", "el", "der", "die", "das"])
+# Marks that change a value: -40, 3.141, C++ and C#. Several stops only group digits.
+_MINUS = regex.compile(r"(?<![\p{Latin}\d)%°-])[-−–](?=\p{Sc}?\d)|\bminus (?=\d)")
+_POINT = regex.compile(r"(?<=(?<![\d.])\d+)\.(?=\d++(?!\.\d))")
+_TERM = regex.compile(rf"−?\d+(?:[.,٫]\d+)*|(?:{WORD.pattern})(?:\+\+|[#♯♭+](?!\w))?", regex.V1)
+
+
+def _terms(text: str) -> list[str]:
+    marked = fold(_POINT.sub("٫", _MINUS.sub("−", text)))
+    return [term.replace(",", "٫") for term in _TERM.findall(regex.sub(r"−\p{Sc}", "−", marked))]
 
 
 def _content(text: str) -> str:
-    sequence = words(text)
+    sequence = _terms(text)
     while len(sequence) > 1 and sequence[0] in _ARTICLES:
         sequence = sequence[1:]
     return " ".join(sequence) or text.strip()
@@ -25,7 +36,7 @@ def _content(text: str) -> str:
 
 def matches_gold(answer: str, gold: Sequence[str], question: str = "") -> bool:
     """Whether the answer holds an accepted answer as whole words, or characters in unspaced scripts."""
-    said, asked = f" {' '.join(words(answer))} ", f" {' '.join(words(question))} "
+    said, asked = f" {' '.join(_terms(answer))} ", f" {' '.join(_terms(question))} "
     for alias in map(_content, gold):
         # An alias that the question holds, or a single letter, turns up in wrong answers too.
         weak = f" {alias} " in asked or (len(alias) == 1 and alias.isascii() and alias.isalpha())

@@ -1,79 +1,47 @@
-"""A chat as a question, an answer and evidence."""
+"""A chat as a question, its history and its evidence."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from haludet.errors import RowError
-from haludet.formats import cells
-from haludet.records.text import words
+from haludet.formats.evidence import Evidence
+from haludet.formats.messages import Message
+from haludet.formats.prompt_sources import split_pasted, states_facts
+from haludet.records.record import Passage, Turn
 
-_SHORT_PREAMBLE = 400
-_COMMON = frozenset(
-    [
-        "the",
-        "and",
-        "for",
-        "are",
-        "you",
-        "your",
-        "with",
-        "that",
-        "this",
-        "what",
-        "which",
-        "who",
-        "how",
-        "can",
-        "not",
-        "any",
-        "all",
-        "was",
-        "has",
-        "have",
-        "from",
-        "about",
-        "will",
-        "does",
-        "please",
-        "answer",
-        "answers",
-        "question",
-        "questions",
-        "help",
-        "helpful",
-        "assistant",
+
+@dataclass
+class Prompt:
+    """All that came before the answer."""
+
+    question: str = ""
+    history: list[Turn] = field(default_factory=list)
+    evidence: Evidence = field(default_factory=Evidence)
+
+
+def as_turns(messages: Sequence[Message]) -> list[Turn]:
+    return [
+        Turn(role=m.role, content=m.text) for m in messages if m.role != "tool" and m.text.strip()
     ]
-)
 
 
-def content(message: Mapping[str, Any]) -> str:
-    given = message.get("content")
-    if isinstance(given, list):
-        parts = (part.get("text", "") if isinstance(part, Mapping) else part for part in given)
-        return "\n".join(cells.text(part) for part in parts if part)
-    return "" if given is None else cells.text(given)
+def read_prompt(messages: Sequence[Message], topic: str) -> Prompt:
+    """Evidence is what tools returned, what users pasted and a system message's facts.
 
-
-def _bears_on(preamble: str, exchange: str) -> bool:
-    """ "You are a helpful assistant" is no evidence; judged against it, every fact would be unsupported."""
-    if len(preamble) > _SHORT_PREAMBLE:
-        return True
-    shared = set(words(preamble)) & set(words(exchange)) - _COMMON
-    return any(len(word.encode()) >= 3 or word.isdigit() for word in shared)
-
-
-def from_messages(messages: Any) -> dict[str, Any]:
-    """The last message answers the user's last turn; system, tool and earlier messages are evidence."""
-    if not (
-        isinstance(messages, list) and messages and all(isinstance(m, Mapping) for m in messages)
-    ):
-        raise RowError("Messages must be a list of objects with a role and content.")
-    *earlier, last = messages
-    if last.get("role") != "assistant":
-        raise RowError("The last message is not the assistant's, so there is no answer to check.")
-    asked = max((at for at, turn in enumerate(earlier) if turn.get("role") == "user"), default=-1)
-    question, answer = content(earlier[asked]) if asked >= 0 else "", content(last)
-    context = cells.passages([content(turn) for at, turn in enumerate(earlier) if at != asked])
-    from_tool = any(turn.get("role") in ("tool", "function") for turn in earlier)
-    relevant = from_tool or _bears_on(" ".join(context), f"{question} {answer}")
-    return {"answer": answer, "question": question, "context": context if relevant else ()}
+    Nothing that the assistant said is. `topic` is more text that shows what the chat is about.
+    """
+    topic = " ".join([topic, *(m.text[-1000:] for m in messages if m.role == "user")])
+    evidence, spoken = Evidence(), []
+    for message in messages:
+        evidence.add(message.evidence)
+        sources, said = [], message.text
+        if message.role == "user":
+            sources, said = split_pasted(said)
+        elif message.role == "system" and states_facts(said, topic):
+            sources, said = [said], ""
+        evidence.add(Evidence([Passage(text=source) for source in sources]))
+        spoken.append(Message(message.role, said))
+    turns = as_turns(spoken)
+    asked = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=None)
+    if asked is None:
+        return Prompt("", turns, evidence)
+    return Prompt(turns[asked].content, turns[:asked], evidence)

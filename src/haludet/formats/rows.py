@@ -1,22 +1,25 @@
 """Recognising rows: our own fields under their common names, and the formats of known data sets."""
 
-import ast
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from haludet.errors import HaludetError, RowError
 from haludet.formats import cells
-from haludet.formats.columns import Columns, match_columns
-from haludet.formats.conversations import content, from_messages
+from haludet.formats.columns import Columns, Fields, find_fields, other_cells
+from haludet.formats.exchanges import read_exchange
+from haludet.formats.messages import is_chat
+from haludet.formats.orientations import column_rows
+from haludet.formats.traces import NoAnswer, joined_traces
 from haludet.records.languages import language_code
 from haludet.records.record import LabelledSpan, Record
 
 Row = Mapping[str, Any]
+_SHARED_BY_A_PAIR = ("question", "history", "lang", "group")
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,22 @@ class BadRow:
     id: str
     reason: str
     extra: dict[str, Any] = field(default_factory=dict)
+    """Its cells."""
+
+
+class ParsedRow(NamedTuple):
+    row: Any
+    """As it was given."""
+    results: list[Record | BadRow]
+    """One, or two for a HaluEval pair."""
+    paths: dict[str, list[str]]
+    """The columns that each field was read from."""
 
 
 def iterate(rows: Any) -> Iterable[Any]:
-    """The rows of a pandas or Polars DataFrame, a Dataset or any iterable."""
+    """The rows of a pandas or Polars DataFrame, a Dataset, a dict of columns or any iterable."""
+    if isinstance(rows, Mapping) and (found := column_rows(rows)) is not None:
+        return found
     if isinstance(rows, str | bytes | Mapping | Record):
         raise HaludetError("Expected several rows: pass a list of dicts or records, or a table.")
     if hasattr(rows, "iter_rows"):
@@ -40,12 +55,25 @@ def iterate(rows: Any) -> Iterable[Any]:
     return rows  # type: ignore[no-any-return]
 
 
+def parse_rows(
+    rows: Any,
+    columns: Columns | None = None,
+    labelled: bool = True,
+    needs_answer: bool = True,
+    first_number: int = 1,
+) -> Iterator[ParsedRow]:
+    """Rows with no `id` are numbered. Checking leaves the labels unread."""
+    given = (row if isinstance(row, Record | BadRow) else cells.plain(row) for row in iterate(rows))
+    for number, (row, readable) in enumerate(joined_traces(given), start=first_number):
+        yield ParsedRow(row, *_parse(readable, str(number), columns, labelled, needs_answer))
+
+
 def to_records(
     rows: Any, columns: Columns | None = None, labelled: bool = True
 ) -> Iterator[Record | BadRow]:
-    """One result for each row, or two for a HaluEval pair. Checking leaves the labels unread."""
-    for number, row in enumerate(iterate(rows), start=1):
-        yield from parse_row(row, str(number), columns, labelled)
+    """One result for each row, or two for a HaluEval pair."""
+    for parsed in parse_rows(rows, columns, labelled):
+        yield from parsed.results
 
 
 def usable_records(rows: Any, columns: Columns | None = None) -> list[Record]:
@@ -58,65 +86,66 @@ def usable_records(rows: Any, columns: Columns | None = None) -> list[Record]:
     return records
 
 
-def parse_row(
-    row: Any,
-    number: str,
-    columns: Columns | None = None,
-    labelled: bool = True,
-    needs_answer: bool = True,
-) -> list[Record | BadRow]:
+def _parse(
+    row: Any, row_id: str, columns: Columns | None, labelled: bool, needs_answer: bool
+) -> tuple[list[Record | BadRow], dict[str, list[str]]]:
     if isinstance(row, BadRow):
-        return [row]
+        return [row if row.id else BadRow(row_id, row.reason, row.extra)], {}
+    if isinstance(row, NoAnswer):
+        return [BadRow(str(row.id or row_id), row.reason)], {}
     if isinstance(row, Record):
-        return [row if row.id is not None else row.model_copy(update={"id": number})]
-    if not isinstance(row, Mapping):
-        return [BadRow(number, f"A row must have named fields, but this is {type(row).__name__}.")]
-    names = match_columns(tuple(row), tuple((columns or {}).items()), labelled)
-    values = {name: row[column] for name, column in names.items() if not cells.missing(row[column])}
-    extra = {str(column): value for column, value in row.items() if column not in names.values()}
-    if isinstance(values.get("answer"), Mapping) and "aliases" in values["answer"]:  # TriviaQA
-        values["gold"] = values.pop("answer")
-    if not needs_answer:
-        values.setdefault("answer", "")
-    row_id = number
+        return [row if row.id is not None else row.model_copy(update={"id": row_id})], {}
+    paths: dict[str, list[str]] = {}
     try:
-        row_id = cells.text(values.get("id", number))
-        if "right_answer" in names and "wrong_answer" in names and "answer" not in names:
-            return [
-                *parse_row(_half(values, extra, f"{row_id}-right", "right_answer", 0), number),
-                *parse_row(_half(values, extra, f"{row_id}-wrong", "wrong_answer", 1), number),
+        if isinstance(row, list) and is_chat(row):
+            row = {"messages": row}
+        if not isinstance(row, Mapping):
+            raise RowError(f"A row must have named fields, but this is {type(row).__name__}.")
+        # First, so that a row that can't be read is still known by its id.
+        own_id = next((value for name, value in row.items() if cells.key(name) == "id"), None)
+        row_id = row_id if cells.blank(own_id) else cells.text(own_id)
+        fields = find_fields(row, columns, labelled)
+        paths = {name: [cell.path for cell in held] for name, held in fields.items()}
+        extra = other_cells(row, [path for held in paths.values() for path in held])
+        values = {name: c.value for name, (c, *_) in fields.items() if not cells.missing(c.value)}
+        row_id = row_id if cells.blank(values.get("id")) else cells.text(values["id"])
+        if isinstance(values.get("answer"), Mapping) and "aliases" in values["answer"]:  # TriviaQA
+            values["gold"] = values.pop("answer")
+        variants = [values | {"id": row_id}]
+        if "right_answer" in fields and "wrong_answer" in fields and "answer" not in fields:
+            shared = {name: value for name, value in values.items() if name in _SHARED_BY_A_PAIR}
+            variants = [
+                shared
+                | {"id": f"{row_id}-{name}", "answer": values.get(f"{name}_answer"), "label": label}
+                for label, name in enumerate(("right", "wrong"))
             ]
-        return [_record(values | {"id": row_id}, extra)]
+        return [_result(each, fields, row, dict(extra), needs_answer) for each in variants], paths
+    except RowError as error:
+        return [BadRow(row_id, str(error), dict(row) if isinstance(row, Mapping) else {})], paths
+
+
+def _result(
+    values: dict[str, Any], fields: Fields, row: Row, extra: dict[str, Any], needs_answer: bool
+) -> Record | BadRow:
+    try:
+        exchange = read_exchange(values, fields, row, needs_answer)
+        return Record(**exchange, **_about(values, exchange["answer"], extra), extra=extra)
     except ValidationError as error:
         problem = error.errors()[0]["msg"].removeprefix("Value error, ")
-        return [BadRow(row_id, f"{problem[0].upper()}{problem[1:]}.", extra)]
+        return BadRow(values["id"], f"{problem[0].upper()}{problem[1:]}.", dict(row))
     except RowError as error:
-        return [BadRow(row_id, str(error), extra)]
+        return BadRow(values["id"], str(error), dict(row))
 
 
-def _half(values: Row, extra: Row, row_id: str, answer: str, label: int) -> Row:
-    shared = {key: values[key] for key in ("question", "context", "lang", "group") if key in values}
-    return {**extra, **shared, "id": row_id, "answer": values.get(answer), "label": label}
-
-
-def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
-    if "messages" in values and "answer" not in values:
-        conversation = from_messages(cells.structure(values["messages"]))
-        conversation["context"] += cells.passages(values.pop("context", ()))
-        values = values | conversation
-    if "answer" not in values:
-        raise RowError("The answer is missing.")
-    answer = cells.text(values["answer"])
-    question = cells.structure(values.get("question", ""))
-    if isinstance(question, list) and all(isinstance(turn, Mapping) for turn in question):
-        values["question"] = "\n".join(content(turn) for turn in question)
+def _about(values: Row, answer: str, extra: dict[str, Any]) -> dict[str, Any]:
+    """A record's fields beside the exchange itself: its id, language and labels."""
     label = cells.label(values["label"]) if "label" in values else None
     if "correct" in values:
         label = cells.label(values["correct"], yes_means=0)
     hard = _spans(values["hard_spans"]) if "hard_spans" in values else None
     spans = _spans(values["spans"]) if "spans" in values else hard
     if "span_texts" in values:
-        quotes = cells.passages(values["span_texts"])
+        quotes = cells.strings(values["span_texts"])
         found = [match for quote in quotes if (match := re.search(re.escape(quote), answer))]
         if len(found) < len(quotes):
             extra["spans_not_found"] = len(quotes) - len(found)
@@ -124,22 +153,17 @@ def _record(values: dict[str, Any], extra: dict[str, Any]) -> Record:
             tuple(LabelledSpan(*match.span()) for match in found) if found or not label else None
         )
     tokens, logits = _generator(values)
-    return Record(
-        answer=answer,
-        question=cells.text(values.get("question", "")),
-        context=cells.passages(values.get("context", ())),
-        history=cells.structure(values.get("history", ())),
-        id=values["id"],
-        lang=language_code(cells.text(values.get("lang", ""))),
-        label=label,
-        spans=spans,
-        hard_spans=hard,
-        group=cells.text(values["group"]) if "group" in values else None,
-        gold=cells.aliases(values.get("gold", ())),
-        generator_tokens=tokens,
-        generator_logits=logits,
-        extra=extra,
-    )
+    return {
+        "id": values["id"],
+        "lang": language_code(cells.text(values.get("lang", ""))),
+        "label": label,
+        "spans": spans,
+        "hard_spans": hard,
+        "group": cells.text(values["group"]) if "group" in values else None,
+        "gold": cells.aliases(values.get("gold", ())),
+        "generator_tokens": tokens,
+        "generator_logits": logits,
+    }
 
 
 def _spans(value: Any) -> tuple[LabelledSpan, ...]:
@@ -158,12 +182,11 @@ def _spans(value: Any) -> tuple[LabelledSpan, ...]:
 def _generator(values: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
     """The generator's tokens and logits. They are optional, so malformed ones count as absent."""
     try:
-        # Mu-SHROOM's Catalan rows hold both lists as Python source.
-        tokens, logits = (
-            ast.literal_eval(value) if isinstance(value, str) else value
-            for value in (values.get("generator_tokens", ()), values.get("generator_logits", ()))
-        )
+        tokens = cells.structure(values.get("generator_tokens", ()))
+        logits = cells.structure(values.get("generator_logits", ()))
+        if not (isinstance(tokens, list) and isinstance(logits, list)):
+            return (), ()
         numbers = tuple(map(float, logits))
         return tuple(map(str, tokens)), numbers if all(map(math.isfinite, numbers)) else ()
-    except (TypeError, ValueError, SyntaxError, RecursionError, MemoryError, OverflowError):
+    except (TypeError, ValueError, OverflowError):
         return (), ()

@@ -7,43 +7,64 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
+import chardet
 
-from haludet.errors import HaludetError
+from haludet.errors import HaludetError, RowError
 from haludet.formats import tables
-from haludet.formats.columns import LABEL_FIELDS, Columns, match_columns
+from haludet.formats.columns import LABEL_FIELDS, Columns, find_fields
 from haludet.formats.hub_data import HUB_PREFIX, hub_files
-from haludet.formats.json_files import MAX_DOCUMENT_CHARACTERS, json_rows
-from haludet.formats.rows import BadRow, parse_row
+from haludet.formats.input_file import InputFile, undecoded
+from haludet.formats.json_files import MAX_DOCUMENT_CHARACTERS, TORN_LINE, json_rows
+from haludet.formats.messages import is_chat
+from haludet.formats.ragtruth import with_ragtruth_sources
+from haludet.formats.rows import BadRow, parse_rows
+from haludet.formats.traces import as_span
+from haludet.formats.workbooks import excel_rows
+from haludet.progress import log
 from haludet.records.record import Record
 
 MAX_LINE_CHARACTERS = 16_000_000
 
 _GZIP, _PARQUET, _EXCEL = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_DOCUMENTS = (".md", ".markdown", ".html", ".htm", ".pdf", ".docx", ".doc", ".rtf")
+_SAMPLE_BYTES = 8_000_000
+_FIRST_ROWS = 50
 
 
-def _encoding(name: str, stream: IO[bytes]) -> str:
-    """Judged from the first part that isn't plain ASCII, wherever in the file that is."""
-    sample = stream.read(2**16)
-    while sample.isascii() and b"\0" not in sample and (block := stream.read(2**16)):
-        sample = block
+def _encoding(file: InputFile, stream: IO[bytes]) -> str:
+    sample = stream.read(_SAMPLE_BYTES)
     stream.seek(0)
-    # Valid UTF-8 needs no guessing. The decoder allows for a sample that ends inside a character.
-    with suppress(UnicodeDecodeError):
-        text = codecs.getincrementaldecoder("utf_8")().decode(sample)
-        if text.count("\0") <= len(text) // 10:  # More are UTF-16 without a byte-order mark.
-            return "utf_8_sig"
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.5).best()
-    if best is None:
-        raise HaludetError(f"{name} is not text in a known encoding: save it as UTF-8.")
-    return best.encoding
+    # chardet takes UTF-8 with one torn character for another encoding, and would garble every row.
+    text = sample.decode(errors="replace")
+    if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8"
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES)["encoding"]
+    if found is None:
+        raise HaludetError(f"{file.name} is not text: save it as UTF-8, or pass --encoding.")
+    return "utf-8" if found == "ascii" else found
+
+
+def _text(file: InputFile, stream: IO[bytes]) -> IO[str]:
+    """Bytes that the encoding lacks come through as surrogates, and spoil only their own row."""
+    name = file.encoding or _encoding(file, stream)
+    try:
+        is_utf8 = codecs.lookup(name).name.startswith("utf-8")
+        text = io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else name, "surrogateescape", "")
+    except LookupError:
+        raise HaludetError(
+            f"{name!r} is no encoding: use a name such as utf-8 or cp1252."
+        ) from None
+    if not is_utf8:
+        advice = "" if file.encoding else "; if its text looks wrong, pass --encoding"
+        file.note(f"{file.name} was read as {name}{advice}.")
+    return text
 
 
 def _lines(name: str, text: IO[str]) -> Iterator[str]:
@@ -58,36 +79,34 @@ def _lines(name: str, text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _rows(name: str, stream: IO[bytes], columns: Columns | None) -> Iterator[Any]:
+def _rows(file: InputFile, stream: IO[bytes]) -> Iterator[Any]:
     """The format is told from the content, since names mislead and a pipe has none."""
-    start = stream.read(4)
+    start, suffix = stream.read(4), Path(file.name).suffix.lower()
     stream.seek(0)
+    if suffix in _DOCUMENTS or start == b"%PDF":
+        raise HaludetError(
+            f"{file.name} is a document, not a table of answers: give JSONL, JSON, CSV, TSV, "
+            "Parquet or Excel."
+        )
     if start.startswith(_GZIP):
         unzipped: Any = gzip.GzipFile(fileobj=stream)
-        yield from _rows(name.removesuffix(".gz"), unzipped, columns)
+        yield from _rows(replace(file, name=file.name.removesuffix(".gz")), unzipped)
     elif start == _PARQUET:
-        yield from tables.parquet_rows(name, stream)
+        yield from tables.parquet_rows(file.name, stream)
     elif start in _EXCEL:
-        yield from tables.excel_rows(name, stream, columns)
+        yield from excel_rows(file, stream)
     else:
-        lines = _lines(name, io.TextIOWrapper(stream, _encoding(name, stream), newline=""))
-        first = next((line for line in lines if line.strip()), "")
-        suffix = Path(name).suffix.lower()
+        rest = _lines(file.name, _text(file, stream))
+        if not (first := next((line for line in rest if line.strip("\ufeff \t\r\n")), "")):
+            return
+        lines = chain([first.removeprefix("\ufeff")], rest)
         if suffix in (".json", ".jsonl", ".ndjson") or (
             suffix not in (".csv", ".tsv") and first.lstrip()[:1] in ("{", "[")
         ):
-            yield from json_rows(
-                name,
-                first,
-                lines,
-                columns,
-                document=suffix == ".json" and not first.rstrip().endswith("}"),
-            )
+            yield from json_rows(file, lines)
         else:
             likely = "\t" if suffix == ".tsv" else ","
-            yield from tables.delimited_rows(
-                name, chain([first], lines), columns, likely, MAX_LINE_CHARACTERS
-            )
+            yield from tables.delimited_rows(file, lines, likely, MAX_LINE_CHARACTERS)
 
 
 @contextmanager
@@ -95,10 +114,22 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise HaludetError(f"{name} mixes encodings: save it as UTF-8.") from None
+        raise HaludetError(f"{name} is damaged, or in another encoding: pass --encoding.") from None
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise HaludetError(f"{name} can't be read ({cause}): check the file.") from None
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """All of a text file, with its line ends as they are."""
+    with _explained(str(path)), path.open("rb") as stream:
+        if stream.read(4) in (b"%PDF", *_EXCEL):
+            raise HaludetError(f"{path} is not plain text: save it as text or Markdown.")
+        stream.seek(0)
+        text = _text(InputFile(str(path), encoding=encoding), stream).read()
+    if fault := undecoded(text):
+        raise HaludetError(f"{path} {fault}.")
+    return text
 
 
 def uploaded_rows(name: str, content: bytes) -> Iterator[Any]:
@@ -108,16 +139,25 @@ def uploaded_rows(name: str, content: bytes) -> Iterator[Any]:
             f"{name} is not a text file: send JSON, JSONL, CSV or TSV, or use haludet check."
         )
     with _explained(name):
-        yield from _rows(name, io.BytesIO(content), None)
+        yield from _rows(InputFile(name, note=lambda _: None), io.BytesIO(content))
 
 
-def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[Any]:
+def _name(source: str | Path) -> str:
+    return "standard input" if str(source) == "-" else str(source)
+
+
+def read_rows(
+    source: str | Path,
+    columns: Columns | None = None,
+    encoding: str | None = None,
+    note: Callable[[str], object] = log.info,
+) -> Iterator[Any]:
     """The rows of a file, of `-` for standard input, or of a data set named with `hf:`."""
-    name = "standard input" if str(source) == "-" else str(source)
-    if name.startswith(HUB_PREFIX):
-        yield from chain.from_iterable(map(read_rows, hub_files(name)))
+    file = InputFile(_name(source), columns, encoding, note)
+    if file.name.startswith(HUB_PREFIX):
+        yield from chain.from_iterable(map(read_rows, hub_files(file.name)))
         return
-    with _explained(name), ExitStack() as stack:
+    with _explained(file.name), ExitStack() as stack:
         stream: IO[bytes] = (
             sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
         )
@@ -127,7 +167,38 @@ def read_rows(source: str | Path, columns: Columns | None = None) -> Iterator[An
             shutil.copyfileobj(stream, spool)
             spool.seek(0)
             stream = spool
-        yield from _rows(name, stream, columns)
+        yield from with_ragtruth_sources(_rows(file, stream), Path(source), read_rows)
+
+
+def _refuse_unusable(
+    name: str, first: list[Any], columns: Columns, needs: str | None, labelled: bool
+) -> None:
+    """For a fault that all the first rows share. In JSON, one row may differ from the others."""
+    found: set[str] = set()
+    faults = []
+    rows = (row.extra if isinstance(row, BadRow) else row for row in first)
+    named = [row for row in rows if isinstance(row, dict) and row.keys() != {TORN_LINE}]
+    if any(map(as_span, named)):
+        return  # Many of a trace's spans hold no answer.
+    for row in named:
+        try:
+            fields = find_fields(row, columns, labelled)
+            found |= fields.keys()
+            # RAGAS keeps a whole chat where the question would be.
+            found |= {"messages" for cell in fields.get("question", ()) if is_chat(cell.value)}
+        except RowError as error:
+            faults.append(error)
+    if named and len(faults) == len(named):
+        raise HaludetError(f"{name}: {faults[0]}")
+    absent = [f for f in columns if f not in found and (labelled or f not in LABEL_FIELDS)]
+    if needs and not {needs, "messages", "right_answer"} & found:
+        absent.append(needs)
+    if named and absent:
+        headers = ", ".join(repr(str(header)[:40]) for header in list(named[0])[:12])
+        raise HaludetError(
+            f"{name} has no {absent[0]} column among {headers}: name it with "
+            f"--columns {absent[0]}=NAME."
+        )
 
 
 def read_table(
@@ -135,47 +206,36 @@ def read_table(
     columns: Columns | None = None,
     needs: str | None = "answer",
     labelled: bool = True,
+    encoding: str | None = None,
+    note: Callable[[str], object] = log.info,
 ) -> Iterator[Any]:
-    """A file's rows, refused at once if the first shows that the file lacks the field it needs."""
-    rows = read_rows(source, columns)
-    first = next(rows, None)
-    if isinstance(first, dict):
-        try:
-            fields = match_columns(tuple(first), tuple((columns or {}).items()), labelled)
-        except HaludetError as error:
-            raise HaludetError(f"{source}: {error}") from None
-        absent = [
-            field
-            for field in columns or ()
-            if field not in fields and (labelled or field not in LABEL_FIELDS)
-        ]
-        if absent or (needs and not {needs, "messages", "right_answer"} & fields.keys()):
-            # In JSON one row may lack a field that the others have.
-            second = next(rows, None)
-            rows = chain([] if second is None else [second], rows)
-            if not isinstance(second, dict) or second.keys() == first.keys():
-                field = absent[0] if absent else needs
-                raise HaludetError(
-                    f"{source} has no {field} column among {', '.join(map(repr, list(first)[:12]))}: "
-                    f"name it with --columns {field}=NAME."
-                )
-    return chain([] if first is None else [first], rows)
+    """A file's rows, refused at once if there are none, or if they lack the field that is needed."""
+    rows = read_rows(source, columns, encoding, note)
+    if not (first := list(islice(rows, _FIRST_ROWS))):
+        raise HaludetError(
+            f"There are no rows in {_name(source)}: it is empty, or holds only a header."
+        )
+    _refuse_unusable(_name(source), first, columns or {}, needs, labelled)
+    return chain(first, rows)
 
 
 def read_records(
-    sources: Sequence[str | Path], columns: Columns | None = None, needs: str | None = "answer"
+    sources: Sequence[str | Path],
+    columns: Columns | None = None,
+    needs: str | None = "answer",
+    encoding: str | None = None,
 ) -> list[Record]:
     """Every row of every file, or an error that names the first unusable one."""
     records: list[Record] = []
+    count = 0
     for source in sources:
-        for number, row in enumerate(read_table(source, columns, needs), start=1):
-            for result in parse_row(
-                row, str(len(records) + 1), columns, needs_answer=needs == "answer"
-            ):
+        rows = read_table(source, columns, needs, encoding=encoding)
+        parsed = parse_rows(rows, columns, needs_answer=needs == "answer", first_number=count + 1)
+        for number, (row, results, _) in enumerate(parsed, start=1):
+            count += 1
+            for result in results:
                 if isinstance(result, BadRow):
-                    place = "" if result is row else f"{source}, row {number}: "
+                    place = "" if isinstance(row, BadRow) else f"{source}, row {number}: "
                     raise HaludetError(place + result.reason)
                 records.append(result)
-    if not records:
-        raise HaludetError(f"There are no rows in {', '.join(map(str, sources))}: check the name.")
     return records

@@ -2,16 +2,18 @@
 
 import csv
 import gzip
+import io
 import json
 import math
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from haludet.errors import HaludetError, require
-from haludet.files import atomic_file
+from haludet.errors import HaludetError, first_line, require
+from haludet.files import OUTPUT_MODE, atomic_file
+from haludet.formats.cells import jsonable
 from haludet.formats.tables import FORMULA_STARTS
 
 Row = Mapping[str, Any]
@@ -29,7 +31,7 @@ def _finite(value: Any) -> Any:
 
 def json_line(value: Any) -> str:
     """Valid JSON on one line, whatever the user's own columns held."""
-    text = json.dumps(_finite(value), ensure_ascii=False, default=str)
+    text = json.dumps(_finite(value), ensure_ascii=False, default=jsonable)
     for separator in "\x85\u2028\u2029":  # Some line readers split on these.
         text = text.replace(separator, f"\\u{ord(separator):04x}")
     return text.encode(errors="backslashreplace").decode()
@@ -71,7 +73,9 @@ def _write_delimited(
 
 
 def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
-    with require("xlsxwriter", "tables").Workbook(path, {"constant_memory": True}) as book:
+    # In memory, since XlsxWriter would otherwise keep the cells in named temporary files.
+    packed = io.BytesIO()
+    with require("xlsxwriter", "tables").Workbook(packed, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         for column, name in enumerate(kinds):
             sheet.write_string(0, column, name)
@@ -86,6 +90,7 @@ def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]
                     sheet.write_string(number, column, str(value))
                 elif value is not None:
                     sheet.write(number, column, value)
+    path.write_bytes(packed.getbuffer())
 
 
 def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
@@ -111,49 +116,44 @@ def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type
             )
         typed.seek(0)
         frame = polars.scan_ndjson(typed, schema=schema) if schema else polars.LazyFrame()
-        frame.sink_parquet(path)
+        try:
+            frame.sink_parquet(path)
+        except polars.exceptions.PolarsError as error:  # As when the disk is full.
+            raise OSError(first_line(error)) from None
 
 
-def _through_spool(
-    rows: Iterable[Row], write: Callable[[Iterator[Row], dict[str, set[type]]], None]
-) -> None:
-    """A table's columns are known only after its last row, so the rows wait on disk."""
+def _write_json(path: Path, lines: IO[bytes], as_array: bool) -> None:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "wb") as file:
+        if as_array:
+            file.write(b"[")
+            file.writelines((b",\n" if at else b"\n") + row[:-1] for at, row in enumerate(lines))
+            file.write(b"\n]\n")
+        else:
+            file.writelines(lines)
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    """The rows wait in an unnamed file, so a run that is killed meanwhile leaves none behind."""
+    kind = file_format(path)
     kinds: dict[str, set[type]] = defaultdict(set)
-    with tempfile.TemporaryFile() as spool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
         for row in rows:
             line = json_line(row)
+            # A table's columns and their types are known only after its last row.
             for name, value in json.loads(line).items():
                 huge = isinstance(value, int) and abs(value) >= 2**63
                 kinds[name] |= {str if huge else type(value)} - {type(None)}
             spool.write(line.encode() + b"\n")
         spool.seek(0)
-        write(map(json.loads, spool), kinds)
-
-
-def _write_json(file: IO[str], rows: Iterable[Row], as_array: bool) -> None:
-    if not as_array:
-        file.writelines(json_line(row) + "\n" for row in rows)
-        return
-    file.write("[")
-    file.writelines(
-        ("," if number else "") + "\n" + json_line(row) for number, row in enumerate(rows)
-    )
-    file.write("\n]\n")
-
-
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    kind = file_format(path)
-    with atomic_file(path) as scratch:
-        if kind == ".parquet":
-            _through_spool(rows, lambda kept, kinds: _write_parquet(scratch, kept, kinds))
-        elif kind == ".xlsx":
-            _through_spool(rows, lambda kept, kinds: _write_excel(scratch, kept, kinds))
-        elif kind in (".csv", ".tsv"):
-            separator = "," if kind == ".csv" else "\t"
-            _through_spool(
-                rows, lambda kept, kinds: _write_delimited(scratch, kept, kinds, separator)
-            )
-        else:
-            opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-            with opener(scratch, "wt", encoding="utf-8", newline="") as file:
-                _write_json(file, rows, as_array=kind == ".json")
+        with atomic_file(path, OUTPUT_MODE) as scratch:
+            if kind == ".parquet":
+                _write_parquet(scratch, map(json.loads, spool), kinds)
+            elif kind == ".xlsx":
+                _write_excel(scratch, map(json.loads, spool), kinds)
+            elif kind in (".csv", ".tsv"):
+                separator = "," if kind == ".csv" else "\t"
+                _write_delimited(scratch, map(json.loads, spool), kinds, separator)
+            else:
+                _write_json(scratch, spool, as_array=kind == ".json")

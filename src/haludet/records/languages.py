@@ -1,6 +1,5 @@
 """Language codes and names, and identifying a record's language."""
 
-import re
 from collections import Counter
 from functools import cache
 from typing import Any
@@ -19,7 +18,21 @@ NAMES = {
     "th": "Thai", "tr": "Turkish", "uk": "Ukrainian", "ur": "Urdu", "vi": "Vietnamese",
     "zh": "Chinese",
 }  # fmt: skip
-_CODES = {name.lower(): code for code, name in NAMES.items()} | {"bengali": "bn", "farsi": "fa"}
+_OTHER_NAMES = {
+    "am": "amh አማርኛ", "ar": "ara العربية عربي", "bn": "ben Bengali বাংলা", "ca": "cat Català",
+    "cs": "ces cze Čeština Česky", "da": "dan Dansk", "de": "deu ger Deutsch Allemand Alemán",
+    "el": "ell gre Ελληνικά", "en": "eng Englisch Anglais Inglés Inglese",
+    "es": "spa Español Castellano Espagnol Spanisch", "eu": "eus baq Euskara",
+    "fa": "fas per pes Farsi فارسی", "fi": "fin Suomi", "fr": "fra fre Français Französisch Francés",
+    "he": "heb iw עברית", "hi": "hin हिन्दी हिंदी", "hu": "hun Magyar", "id": "ind Indonesia",
+    "it": "ita Italiano", "ja": "jpn 日本語", "ko": "kor 한국어", "nl": "nld dut Nederlands",
+    "no": "nor nob nb Norsk", "pl": "pol Polski", "pt": "por Português", "ro": "ron rum Română",
+    "ru": "rus Русский", "sv": "swe Svenska", "sw": "swa swh Kiswahili", "ta": "tam தமிழ்",
+    "th": "tha ไทย ภาษาไทย", "tr": "tur Türkçe", "uk": "ukr Українська", "ur": "urd اردو",
+    "vi": "vie Việt", "zh": "zho chi cmn Mandarin 中文 简体中文 繁體中文 汉语",
+}  # fmt: skip
+"""ISO 639's three-letter codes, and what speakers call the language."""
+_CODES = {fold(name): code for code in NAMES for name in (NAMES[code], *_OTHER_NAMES[code].split())}
 
 _VARIETIES = {"wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "nn": "no"}
 _FEWEST_BYTES = 16
@@ -27,8 +40,10 @@ _SAMPLE = 600
 
 
 def language_code(text: str) -> str | None:
-    """`EN`, `en-US` and `English` are all `en`."""
-    word = re.split(r"[\W_]", fold(text).strip())[0]
+    """`FR`, `fr-CA`, `fra`, `French` and `Français` are all `fr`."""
+    # These two words only mean "language", as in "Bahasa Indonesia".
+    name = regex.sub(r"^(?:bahasa|tieng) ", "", fold(text).strip())
+    word: str = regex.split(r"[^\p{L}\p{M}\d]", name)[0]
     return _CODES.get(word, word) or None
 
 
@@ -45,7 +60,7 @@ def _identifier() -> Any:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
-def identify(*texts: str) -> str | None:
+def identify(*texts: str, sure: float = 0.4) -> str | None:
     """The language of the texts together, or None when they are too short to tell."""
     words = regex.findall(r"[\p{L}\p{M}'’]+", " ".join(text[:_SAMPLE] for text in texts))
     sample = " ".join(words)
@@ -57,4 +72,4 @@ def identify(*texts: str) -> str | None:
         # The identifier expects its 140 languages equally often; users' text is not like that.
         chances[code] += probability * (8 if code == "en" else 4 if code in NAMES else 1)
     ((best, chance),) = chances.most_common(1)
-    return best if chance >= 0.4 * chances.total() else None
+    return best if chance >= sure * chances.total() else None

@@ -1,5 +1,6 @@
 """The guard proxy: an OpenAI-compatible chat endpoint that attaches verdicts to the upstream's answers."""
 
+import asyncio
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
@@ -9,7 +10,7 @@ import httpx
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from haludet.formats.rows import BadRow, parse_row
+from haludet.formats.rows import to_records
 from haludet.records.verdict import Verdict
 from haludet.serving.batcher import Batcher, Overloaded
 from haludet.serving.gate import carries, refusal
@@ -124,15 +125,16 @@ class Guard:
         )
 
     async def _verdicts(self, messages: Any, answers: Mapping[int, Any]) -> dict[int, Verdict]:
-        history = messages if isinstance(messages, list) else []
-        rows = [
-            parse_row(
-                {"messages": [*history, {"role": "assistant", "content": answer}]}, str(index)
-            )[0]
-            if answer
-            else BadRow(str(index), "The reply has no text, as with a tool call.")
+        chats = [
+            {
+                "id": index,
+                "messages": messages,
+                "answer": {"role": "assistant", "content": answer or ""},
+            }
             for index, answer in answers.items()
         ]
+        # Off the event loop, since a long prompt takes a while to search for sources.
+        rows = await asyncio.to_thread(list, to_records(chats))
         try:
             verdicts = await self._batcher.check(rows)
         except Overloaded:
@@ -146,8 +148,9 @@ class Guard:
         return self._settings.policy == "withhold" and verdict.verdict == "hallucinated"
 
     def _attached(self, verdict: Verdict) -> dict[str, Any]:
-        # A withheld answer's spans would give its text away.
-        return verdict.model_dump() | ({"spans": []} if self._withholds(verdict) else {})
+        # These quote the answer, and would give a withheld one away.
+        quoting: dict[str, Any] = {"spans": [], "claims": [], "reason": None}
+        return verdict.model_dump() | (quoting if self._withholds(verdict) else {})
 
     @staticmethod
     def _blank(choice: dict[str, Any], part: str) -> None:

@@ -1,7 +1,8 @@
 """Progress bars and messages, on standard error."""
 
 import logging
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from tqdm.auto import tqdm
@@ -9,9 +10,16 @@ from tqdm.auto import tqdm
 Item = TypeVar("Item")
 
 log = logging.getLogger("haludet")
+_SECONDS_BETWEEN_LINES = 30
 
 
-def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
-    """`items`, with a bar that shows only on a terminal and only once the work proves long."""
-    bar: Iterable[Item] = tqdm(items, description, total, disable=None, delay=2, leave=False)
-    return bar
+def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """`items`, with a bar on a terminal and a line now and then in a log, once the work proves long."""
+    # With miniters, the bar keeps moving when slow items follow quick ones, as after a resume.
+    bar = tqdm(items, description, total, disable=None, delay=2, leave=False, miniters=1)
+    said = time.monotonic()
+    for done, item in enumerate(bar, start=1):
+        yield item
+        if bar.disable and time.monotonic() - said > _SECONDS_BETWEEN_LINES:
+            log.info(f"{description}: {done:,}{f' of {total:,}' if total else ''} done.")
+            said = time.monotonic()

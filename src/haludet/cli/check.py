@@ -18,7 +18,8 @@ def check(
     question: Annotated[str | None, Option(help="The question or prompt.")] = None,
     answer: Annotated[str | None, Option(help="One answer to check, in place of files.")] = None,
     context: Annotated[
-        list[str] | None, Option(help="Evidence; repeat it for several passages.")
+        list[str] | None,
+        Option(help="Evidence, or a text file that holds it; repeat it for several."),
     ] = None,
     lang: Annotated[str | None, Option(help="The language of rows that name none.")] = None,
     detector: options.DetectorName = None,
@@ -33,6 +34,7 @@ def check(
         Literal["verdicts", "mushroom"], Option(help="mushroom writes a Mu-SHROOM submission.")
     ] = "verdicts",
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
     overwrite: options.Overwrite = False,
@@ -47,16 +49,23 @@ def check(
         raise HaludetError(
             "Give either files, or --answer with an optional --question and --context."
         )
-    options.check_outputs([out, report], files or [], overwrite)
+    options.check_outputs([out, report], files or context or [], overwrite)
 
     from haludet.cli import checking, presenting
+    from haludet.cli.intake import Intake, context_option
+    from haludet.formats.writers import file_format
+    from haludet.progress import log
 
-    names = options.parse_columns(columns)
-    rows = (
-        checking.file_rows(files, names)
-        if files
-        else [options.given(question=question, answer=answer, context=context)]
-    )
+    if out:
+        file_format(out)
+    intake = Intake(options.parse_columns(columns), encoding, lang)
+    if files:
+        items = intake.from_files(files)
+    else:
+        passages = [context_option(each, encoding) for each in context] if context else None
+        items = intake.from_row(options.given(question=question, answer=answer, context=passages))
     settings = options.model_settings(invocation)
-    job = checking.Job(detector, settings, ray, all_spans or format == "mushroom", lang)
-    presenting.present(job, job.items(rows, names), out, report, submission=format == "mushroom")
+    job = checking.Job(detector, settings, ray, all_spans or format == "mushroom")
+    counted = presenting.present(job, items, out, report, submission=format == "mushroom")
+    if files:
+        log.info(" ".join([counted, *intake.summary()]))

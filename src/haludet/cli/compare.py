@@ -33,6 +33,7 @@ def compare(
     latex: Annotated[Path | None, Option(help="Write the tables as LaTeX.")] = None,
     report: options.Report = None,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     overwrite: options.Overwrite = False,
     quantization: options.Quantization = None,
     device: options.Device = None,
@@ -40,7 +41,7 @@ def compare(
     precision: options.Precision = None,
 ) -> None:
     """Compare detection methods on the same splits. A stopped run resumes."""
-    from haludet.formats.sources import read_records
+    from haludet.formats.sources import read_records, read_text
 
     options.check_outputs(
         [report, markdown, latex], [*files, *(test or ()), str(passages)], overwrite
@@ -48,7 +49,8 @@ def compare(
     if report:
         require("matplotlib", "plots")
     names = options.parse_columns(columns)
-    training, testing = read_records(files, names), read_records(test, names) if test else None
+    training = read_records(files, names, encoding=encoding)
+    testing = read_records(test, names, encoding=encoding) if test else None
 
     from haludet.baselines import registry
     from haludet.baselines.bench import NLI_MODEL, Workbench
@@ -71,9 +73,7 @@ def compare(
         if ablations and name.partition("-")[0] in chosen
     }
     runtime = Runtime(**options.model_settings(invocation))
-    lines = (
-        passages.read_text(encoding="utf-8-sig", errors="replace").splitlines() if passages else []
-    )
+    lines = read_text(passages, encoding).splitlines() if passages else []
     spec = RECIPES["default"].reader_spec(training, model=reader, quantization=quantization)
     bench = Workbench(Reader(spec, runtime), passages=lines, nli_model=nli_model or NLI_MODEL)
     training, testing = labelled_records(training), labelled_records(testing) if testing else None

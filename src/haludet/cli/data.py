@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from haludet.cli import options
 from haludet.errors import HaludetError
@@ -35,10 +35,11 @@ ExtraBody = Annotated[
 
 
 class _Run:
-    """A data command's files. Replies wait in a journal until the output is whole."""
+    """A data command's files. Replies wait in a resume store until the output is whole."""
 
     def __init__(
         self,
+        invocation: Context,
         file: str,
         out: Path,
         overwrite: bool,
@@ -47,13 +48,13 @@ class _Run:
         device: str | None,
     ) -> None:
         from haludet.formats.writers import file_format
+        from haludet.resume import store_for
 
         file_format(out)
         self.out, self._device = out, device
         self.aside, self.review = (
             out.with_name(f"{out.stem}.{name}") for name in ("set-aside.jsonl", "review.csv")
         )
-        self._journal = out.with_name(f".{out.name}.partial")
         options.check_outputs([out, self.aside, self.review], [file], overwrite)
         try:
             self._endpoint_options = {
@@ -62,6 +63,7 @@ class _Run:
             }
         except (ValueError, TypeError):
             raise HaludetError("--extra-body must be a JSON object.") from None
+        self._store = invocation.with_resource(store_for([out, self.aside, self.review]))
 
     def open(self, model: str, endpoint: str | None, quantization: Any = None) -> "Journalled":
         from haludet.generation.backends import open_generator
@@ -71,7 +73,7 @@ class _Run:
         runtime = Runtime(**options.given(device=self._device))
         return Journalled(
             open_generator(model, endpoint, runtime, quantization, **self._endpoint_options),
-            self._journal,
+            self._store,
         )
 
     def finish(self, outcome: "Outcome") -> None:
@@ -86,11 +88,12 @@ class _Run:
         if any("failed" in row["set_aside"] for row in outcome.set_aside):
             log.warning("Run the command again with --overwrite to retry only the failed requests.")
         else:
-            self._journal.unlink(missing_ok=True)
+            self._store.finish()
 
 
 @app.command()
 def generate(
+    invocation: Context,
     file: File,
     model: Model,
     out: Out,
@@ -110,6 +113,7 @@ def generate(
     judge_endpoint: Annotated[str | None, Option(help="The judge's URL, if it differs.")] = None,
     max_tokens: Annotated[int, Option(min=1, help="Longer answers are set aside.")] = 24,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     concurrency: Concurrency = 8,
     extra_body: ExtraBody = None,
     overwrite: options.Overwrite = False,
@@ -120,8 +124,10 @@ def generate(
     from haludet.data.generate import generate as answer
     from haludet.formats.sources import read_records
 
-    run = _Run(file, out, overwrite, concurrency, extra_body, device)
-    questions = read_records([file], options.parse_columns(columns), needs="question")
+    run = _Run(invocation, file, out, overwrite, concurrency, extra_body, device)
+    questions = read_records(
+        [file], options.parse_columns(columns), needs="question", encoding=encoding
+    )
     judging = run.open(judge, judge_endpoint or endpoint) if judge else None
     run.finish(
         answer(
@@ -138,6 +144,7 @@ def generate(
 
 @app.command()
 def translate(
+    invocation: Context,
     file: File,
     model: Model,
     out: Out,
@@ -150,6 +157,7 @@ def translate(
         float, Option(min=0, max=1, help="The lowest back-translation score to keep.")
     ] = 0.5,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     concurrency: Concurrency = 8,
     extra_body: ExtraBody = None,
     overwrite: options.Overwrite = False,
@@ -161,8 +169,8 @@ def translate(
     from haludet.formats.writers import write_rows
     from haludet.records.languages import language_code
 
-    run = _Run(file, out, overwrite, concurrency, extra_body, device)
-    records = read_records([file], options.parse_columns(columns))
+    run = _Run(invocation, file, out, overwrite, concurrency, extra_body, device)
+    records = read_records([file], options.parse_columns(columns), encoding=encoding)
     targets = [code for code in dict.fromkeys(map(language_code, to.split(","))) if code]
     back = run.open(back_model, endpoint) if back_model else None
     outcome = translation.translate(records, targets, run.open(model, endpoint), back, threshold)
@@ -172,6 +180,7 @@ def translate(
 
 @app.command()
 def synthesize(
+    invocation: Context,
     file: File,
     out: Out,
     model: Annotated[
@@ -186,6 +195,7 @@ def synthesize(
     ] = None,
     seed: int = 0,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     concurrency: Concurrency = 8,
     extra_body: ExtraBody = None,
     overwrite: options.Overwrite = False,
@@ -198,9 +208,12 @@ def synthesize(
 
     if endpoint and not model:
         raise HaludetError("--endpoint needs --model.")
-    run = _Run(file, out, overwrite, concurrency, extra_body, device)
+    run = _Run(invocation, file, out, overwrite, concurrency, extra_body, device)
     records = read_records(
-        [file], options.parse_columns(columns), needs="question" if model else None
+        [file],
+        options.parse_columns(columns),
+        needs="question" if model else None,
+        encoding=encoding,
     )
     run.finish(
         write(records, run.open(model, endpoint), share, count, seed)

@@ -49,7 +49,10 @@ def run(arguments: list[str]) -> int:
         return int(app(_spread(arguments), prog_name="haludet", standalone_mode=False) or 0)
     except HaludetError as error:
         return _fail(str(error))
-    except BrokenPipeError:  # Piped into `head`.
+    except (BrokenPipeError, SystemExit) as error:
+        # Piped into `head`, which Typer and Rich turn into an exit with 1.
+        if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:

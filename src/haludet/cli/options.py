@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -28,7 +30,14 @@ ReaderName = Annotated[
 ]
 ColumnNames = Annotated[
     str | None,
-    Option("--columns", metavar="FIELD=NAME,...", help="Which column holds which field."),
+    Option(
+        "--columns",
+        metavar="FIELD=NAME,...",
+        help="Which column, or path such as input.docs, holds which field.",
+    ),
+]
+Encoding = Annotated[
+    str | None, Option(help="Of text files, as in cp1250. By default it is detected.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
@@ -79,13 +88,21 @@ def parse_columns(text: str | None) -> dict[str, str]:
     return {field.strip().lower(): name.strip() for field, _, name in pairs}
 
 
+def _is_input(path: Path, source: str) -> bool:
+    with suppress(OSError, ValueError):  # It is no file.
+        return os.path.samestat(path.stat(), os.fstat(0) if source == "-" else Path(source).stat())
+    return False
+
+
 def check_outputs(outputs: list[Path | None], inputs: list[str], overwrite: bool) -> None:
     """Before any work starts. An input is never replaced, even with `--overwrite`."""
     paths = [path for path in outputs if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise HaludetError("Two outputs have the same name: choose another for one of them.")
     for path in filter(Path.exists, paths):
-        if any(Path(source).exists() and path.samefile(source) for source in inputs):
+        if any(_is_input(path, source) for source in inputs):
             raise HaludetError(f"{path} is also an input: choose another name for the output.")
+        if not path.is_file():
+            raise HaludetError(f"{path} is not an ordinary file: choose another name.")
         if not overwrite:
             raise HaludetError(f"{path} already exists: choose another name, or pass --overwrite.")

@@ -3,19 +3,21 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from haludet.cli.checking import Item, Job
+from haludet.cli.checking import Job
+from haludet.cli.intake import Item
 from haludet.files import write_text
-from haludet.formats.writers import file_format, json_line, write_rows
-from haludet.progress import log, track
+from haludet.formats.writers import json_line, write_rows
+from haludet.progress import track
 from haludet.records.verdict import Verdict
 from haludet.reports.html import shown_row, verdict_report
 from haludet.reports.terminal import show_verdict
+from haludet.resume import store_for
 
 
 def _submission(verdict: Verdict) -> dict[str, Any]:
@@ -41,30 +43,34 @@ def _beside(row: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
     return theirs | ours
 
 
+def _counted_as(verdict: Verdict) -> str:
+    return "with no claims" if verdict.claims_nothing else verdict.verdict
+
+
 def present(
     job: Job, items: Iterator[Item], out: Path | None, report: Path | None, submission: bool
-) -> None:
+) -> str:
+    """Runs the job, and returns a sentence that counts its verdicts."""
     counts: Counter[str] = Counter()
     shown: list[dict[str, Any]] = []
-    journal = out.with_name(f".{out.name}.partial") if out and file_format(out) else None
     stdout = sys.stdout
     highlighted = stdout.isatty() and not out and not submission
+    outputs = [path for path in (out, report) if path]
 
     def results() -> Iterator[tuple[Item, Verdict]]:
-        pairs = job.resumed(items, journal) if journal else job.run(items)
+        pairs = job.run(items, store)
         for item, verdict in pairs if highlighted else track(pairs, "Checking"):
-            counts[verdict.verdict] += 1
+            counts[_counted_as(verdict)] += 1
             if report:
                 shown.append(shown_row(item.record, verdict))
             yield item, verdict
 
     # Ray prints its notices, which must not mix with the verdicts.
-    with redirect_stdout(sys.stderr):
-        if out and journal:
+    with store_for(outputs) if outputs else nullcontext() as store, redirect_stdout(sys.stderr):
+        if out:
             write_rows(
                 out, (_submission(v) if submission else _beside(i.row, v) for i, v in results())
             )
-            journal.unlink(missing_ok=True)
         elif highlighted:
             console = Console(file=stdout)
             for item, verdict in results():
@@ -73,9 +79,10 @@ def present(
             for _, verdict in results():
                 row = _submission(verdict) if submission else verdict.model_dump()
                 stdout.buffer.write(json_line(row).encode() + b"\n")
-            stdout.flush()
-    if report:
-        write_text(report, verdict_report(shown))
-    if counts.total() != 1:
-        kinds = "".join(f", {count:,} {kind}" for kind, count in counts.most_common())
-        log.info(f"Checked {counts.total():,} answers{kinds}.")
+                stdout.flush()
+        if report:
+            write_text(report, verdict_report(shown))
+        if store:
+            store.finish()
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
+    return f"Checked {counts.total():,} {'answer' if counts.total() == 1 else 'answers'}: {kinds}."

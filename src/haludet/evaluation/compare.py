@@ -1,10 +1,8 @@
 """Many methods on the same splits, with paired differences. A stopped run resumes."""
 
 import hashlib
-import json
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -17,7 +15,6 @@ from haludet.arrays import Array
 from haludet.baselines.bench import Factory, Resource, Workbench
 from haludet.errors import HaludetError, first_line
 from haludet.evaluation.audit import audit
-from haludet.files import write_text
 from haludet.generation.journal import Journalled
 from haludet.metrics.classification import auroc, weighted_auroc
 from haludet.metrics.intervals import Figure, as_json, bootstrap
@@ -27,6 +24,7 @@ from haludet.probing.features.tokens import fill_cache
 from haludet.progress import log
 from haludet.reading.reading import ReadingParts
 from haludet.records.record import Record
+from haludet.resume import ResumeStore
 
 Split = tuple[Sequence[Record], Array]
 """Training rows, and the positions of the test rows that they are for."""
@@ -75,13 +73,12 @@ def labels_of(records: Sequence[Record]) -> Array:
 def _remembered(
     bench: Workbench, key: object, work: Callable[[], dict[str, Any]]
 ) -> dict[str, Any]:
-    scope = version("haludet"), bench.reader.spec.identity, str(bench.reader.frozen.dtype), key
-    path = bench.folder / f"{hashlib.sha256(repr(scope).encode()).hexdigest()[:32]}.json"
-    with suppress(OSError, ValueError):
-        return dict(json.loads(path.read_bytes()))
-    result = work()
-    write_text(path, json.dumps(result))
-    return result
+    scope = repr((version("haludet"), bench.reader.spec.identity, bench.reader.frozen.dtype, key))
+    # A file for each piece of work, so that runs on other rows or methods don't lock it.
+    with ResumeStore(bench.folder / hashlib.sha256(scope.encode()).hexdigest()[:32]) as store:
+        if (result := store.get(scope)) is None:
+            store.put(scope, result := work())
+    return dict(result)
 
 
 def _shared_seconds(bench: Workbench, resource: Resource, test: Sequence[Record]) -> float:

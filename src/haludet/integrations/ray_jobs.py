@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from haludet.detectors.base import Detector
+from haludet.detectors.detector import Detector
 from haludet.errors import HaludetError, first_line, require
 from haludet.formats.rows import BadRow
 from haludet.reading.cache import ReadingCache, decode, encode
@@ -190,7 +190,7 @@ def ray_reading(
         if missing:
             with cluster(address) as ray:
                 for record, entry in zip(missing, _spread(ray, missing, build), strict=True):
-                    if reading := decode(entry):
+                    if reading := decode(entry, Reading):
                         cache.put(reader.cache_key(record, parts), reading)
 
     return read_ahead

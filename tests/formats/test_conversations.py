@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import make_dataclass
 from pathlib import Path
 
 import pandas
@@ -117,6 +118,7 @@ LANGCHAIN = [
     *(ToolMessage(fact, tool_call_id="1") for fact in FACTS),
     AIMessage(ANSWER),
 ]
+QueryResponse = make_dataclass("Response", ["response", "source_nodes"])  # As LlamaIndex has it.
 DOCUMENTS = [Document(fact, metadata={"source": "pool.md"}) for fact in FACTS]
 
 
@@ -129,6 +131,8 @@ DOCUMENTS = [Document(fact, metadata={"source": "pool.md"}) for fact in FACTS]
         {"messages": repr(LANGCHAIN)},
         {"inputs": {"messages": [dumpd(LANGCHAIN[:2])]}, "outputs": {"messages": dumpd(LANGCHAIN)}},
         {"input": QUESTION, "context": DOCUMENTS, "answer": AIMessage(ANSWER)},
+        {"input": QUESTION, "intermediate_steps": [("search", f) for f in FACTS], "output": ANSWER},
+        {"query": QUESTION, "response": QueryResponse(ANSWER, DOCUMENTS)},
         {"query": QUESTION, "source_documents": dumpd(DOCUMENTS), "result": ANSWER},
         {"question": QUESTION, "contexts": repr(DOCUMENTS), "answer": ANSWER},
         {"question": QUESTION, "contexts": "['{}'\n '{}']".format(*FACTS), "answer": ANSWER},
@@ -158,6 +162,20 @@ def test_sources_pasted_into_an_earlier_turn_still_count():
     )
     assert (record.passages, record.question) == ([POOL], QUESTION)
     assert spoken(record)[0] == ("user", "When is it open?")
+
+
+def test_a_document_with_rules_and_code_in_it_is_kept():
+    for middle in ("---\nThe cafe shuts at 5.\n---", "```python\nbook(1)\n```"):
+        sources, rest = split_pasted(f"{POOL}\n{middle}\nTowels are free.\n\n{QUESTION}")
+        assert POOL in sources[-1] and "Towels" in sources[-1] and rest == QUESTION
+
+
+def test_a_chat_beside_a_question_is_its_history():
+    record = one(chat(("u", "Hi."), ("a", "Hello.")) | {"question": QUESTION, "answer": ANSWER})
+    assert (record.question, spoken(record)) == (
+        QUESTION,
+        [("user", "Hi."), ("assistant", "Hello.")],
+    )
 
 
 def test_a_plain_question_is_never_split():
@@ -199,6 +217,8 @@ INSTRUCTIONS = [
 SOURCES = [
     POOL,
     f"You are the pool's assistant. Be brief. Never guess.\n\n{POOL}\n\nAnswer politely.",
+    f"Reply in JSON format\n\n{POOL}",
+    f"Use this format: one line\n{POOL}",
     "You are a support bot. Tell guests that the sauna is closed on Mondays.",
     "You work for a shop. You can return items within 30 days.",
     "Use these facts: the sauna stays shut all summer.",
@@ -243,6 +263,7 @@ CHINESE = "游泳池工作日早上6点开放。成人票价为7欧元。桑拿�
     [
         (f"{POOL} {QUESTION}", POOL, QUESTION),
         (f"{POOL}\n\n{QUESTION} Thanks!", POOL, f"{QUESTION} Thanks!"),
+        (f"{POOL} Is 12 euros correct?", POOL, "Is 12 euros correct?"),
         (f"{QUESTION}\n\n{POOL}", POOL, QUESTION),
         (f"{POOL} how much is a ticket", POOL, "how much is a ticket"),
         (f"Context: {POOL}\n\nQuestion: {QUESTION}\nAnswer:", POOL, QUESTION),
@@ -261,7 +282,7 @@ CHINESE = "游泳池工作日早上6点开放。成人票价为7欧元。桑拿�
         (f"{GERMAN} Was kostet eine Karte?", GERMAN, "Was kostet eine Karte?"),
         (f"{CHINESE}门票多少钱？", CHINESE, "门票多少钱？"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_pasted_sources_are_set_apart_from_the_request(turn, source, rest):
     assert split_pasted(turn) == ([source], rest)
@@ -378,7 +399,10 @@ def test_history_as_a_column_is_never_a_source(history):
     [
         (chat(("u", QUESTION)), "not the assistant's"),
         (chat(("u", QUESTION), ("a", None)), "no text"),
-        ({"messages": [{"role": "narrator", "content": "a"}]}, "'narrator' is unknown"),
+        (
+            {"messages": [HumanMessage("q"), {"role": "narrator", "content": "a"}]},
+            "'narrator' is unknown",
+        ),
         ({"messages": "hello"}, "must be a list"),
         ({"response": {"choices": [{"text": "a"}, {"text": "b"}]}}, "2 answers"),
     ],

@@ -117,11 +117,20 @@ def test_columns_take_nested_paths():
     assert (record.answer, record.passages, record.extra["Log.ms"]) == ("b", ["x", "y"], 3)
 
 
-def test_an_answer_that_is_json_stays_whole():
-    assert (
-        one({"output": '{"price": 7, "summary": "Cheap."}'}).answer
-        == '{"price": 7, "summary": "Cheap."}'
-    )
+@pytest.mark.parametrize(
+    "text",
+    ['{"price": 7, "summary": "Cheap."}', '{"type": "phone_call"}', '{"role": "chef", "value": 1}'],
+)
+def test_an_answer_that_is_json_stays_whole(text):
+    assert one({"output": text}).answer == text
+
+
+@pytest.mark.parametrize(
+    "row", [{"Query": "q", "Bot said": "a", "Result": "passed"}, {"answer": None, "Summary": "s"}]
+)
+def test_a_remark_beside_the_answer_does_not_stand_in_for_it(row):
+    (result,) = to_records([row])
+    assert result.reason == "The answer is missing."
 
 
 def test_only_the_ambiguous_row_is_lost_to_checking():

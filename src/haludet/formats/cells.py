@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -48,8 +48,10 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if hasattr(value, "model_dump"):
         return value.model_dump(warnings=False)
-    if is_dataclass(value) or hasattr(value, "page_content"):
-        return vars(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if hasattr(value, "page_content"):
+        return {"page_content": value.page_content, "metadata": getattr(value, "metadata", None)}
     return list(value) if isinstance(value, tuple) else value
 
 

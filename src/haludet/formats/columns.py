@@ -16,7 +16,8 @@ Columns = Mapping[str, str]
 _NAMES = {
     "answer": "response output outputs completion prediction generation reply model_output_text "
     "model_output chatgpt_response generated_text actual_output llm_response output_text "
-    "gen_ai.output.messages gen_ai.completion llm.output_messages output.value | summary result choices",
+    "gen_ai.output.messages gen_ai.completion llm.output_messages output.value "
+    "| summary result choices",
     "question": "prompt query input inputs user_input user_query query_str model_input "
     "dialogue_history gen_ai.input.messages gen_ai.prompt llm.input_messages input.value "
     "instruction",
@@ -26,7 +27,7 @@ _NAMES = {
     "context_str other_spans_of_the_trace | source sources article reference_contexts",
     "messages": "| conversation conversations turns",
     "system": "system_prompt system_message gen_ai.system_instructions | instructions",
-    "tools_called": "",
+    "tools_called": "intermediate_steps",
     "history": "chat_history conversation_history",
     "unread_evidence": "",
     "id": "",
@@ -44,7 +45,8 @@ _NAMES = {
     "span_texts": "hallucination_spans",
 }
 LABEL_FIELDS = ("label", "correct", "spans", "hard_spans", "span_texts")
-_OWN, _OTHER, _DOUBTFUL = range(3)
+_DOUBTFUL = 2
+"""A name's rank: 0 for the own name, 1 for the others."""
 _FIELD_OF = {
     key(name): (field, rank)
     for field, names in _NAMES.items()
@@ -63,7 +65,7 @@ _IN_REQUEST = _among(
     "question", "context", "messages", "system", "history", question="args text message"
 )
 _IN_RESPONSE = _among(
-    "answer", "context", answer="result text content message messages generations"
+    "answer", "context", "system", answer="result text content message messages generations"
 )
 del _IN_RESPONSE["summary"]
 _INSIDE = {
@@ -133,10 +135,16 @@ def _at_path(value: Any, path: list[str]) -> Iterator[Cell]:
                     yield Cell(f"{name}.{inner.path}", inner.value)
 
 
+def _is_empty_list(value: Any) -> bool:
+    return isinstance(items := cells.structure(value), list) and all(map(cells.blank, items))
+
+
 def _is_meant(field: str, rank: int, cell: Cell) -> bool:
     """A column called `source` may hold "Wikipedia", and one called `system` a model's name."""
-    if field == "system" or (field == "context" and rank == _DOUBTFUL):
-        return holds_text(cell.value) or (field == "context" and cells.structure(cell.value) == [])
+    if field == "system":
+        return holds_text(cell.value)
+    if field == "context" and rank == _DOUBTFUL:
+        return holds_text(cell.value) or _is_empty_list(cell.value)
     if rank == _DOUBTFUL and (field == "messages" or cell.path == "choices"):
         return is_chat(cell.value)
     return True
@@ -147,12 +155,16 @@ def _best(field: str, ranked: list[tuple[tuple[int, int], Cell]]) -> list[Cell]:
         ((rank, cell) for rank, cell in ranked if _is_meant(field, rank[0], cell)),
         key=lambda each: each[0],
     )
+    if field == "answer":  # An empty answer is not made up for by a summary beside it.
+        ranked = [each for each in ranked if key(each[1].path) != "summary"] or ranked
     given = [(rank, cell) for rank, cell in ranked if not cells.blank(cell.value)]
     if not given:
         return sorted((cell for _, cell in ranked), key=lambda c: cells.missing(c.value))[:1]
     (best, first), *others = given
     if field == "context":  # Evidence adds up.
-        return [first, *(c for rank, c in others if rank[0] != _DOUBTFUL and holds_text(c.value))]
+        held = [first, *(cell for rank, cell in others if rank[0] != _DOUBTFUL)]
+        first, *more = sorted(held, key=lambda cell: _is_empty_list(cell.value))
+        return [first, *(cell for cell in more if holds_text(cell.value))]
     for rank, cell in others:
         rivals = rank == best and rank[0] != _DOUBTFUL
         if rivals and cells.text(cell.value) != cells.text(first.value):
@@ -178,7 +190,10 @@ def find_fields(
     ranked: dict[str, list[tuple[tuple[int, int], Cell]]] = {}
     for field, rank, cell in _named_cells(row, _FIELD_OF, "", 0):
         # `correct` is a label that points the other way, and is used only when asked for.
-        if field not in columns and field != "correct" and key(cell.path) not in taken:
+        unasked = field == "correct" or key(cell.path) in taken
+        # Beside `query`, `result` is a LangChain chain's answer. Elsewhere it says "passed".
+        is_grade = key(cell.path) == "result" and not (cell.path == "result" and "query" in row)
+        if field not in columns and not unasked and not is_grade:
             ranked.setdefault(field, []).append((rank, cell))
     wanted = [f for f in (*ranked, *chosen) if labelled or f not in LABEL_FIELDS]
     found = {f: chosen[f] if f in chosen else _best(f, ranked[f]) for f in wanted}
@@ -187,7 +202,7 @@ def find_fields(
 
 def other_cells(row: Mapping[Any, Any], used: Collection[str], above: str = "") -> dict[str, Any]:
     """What no field was read from. An object that a field was taken out of is given by its paths."""
-    others = {}
+    others: dict[str, Any] = {}
     for column, value in row.items():
         path = f"{above}{column}"
         opened = any(each.startswith(f"{path}.") for each in used)

@@ -1,21 +1,11 @@
 """A chat as a question, its history and its evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from haludet.formats.evidence import Evidence
 from haludet.formats.messages import Message
 from haludet.formats.prompt_sources import split_pasted, states_facts
 from haludet.records.record import Passage, Turn
-
-
-@dataclass
-class Prompt:
-    """All that came before the answer."""
-
-    question: str = ""
-    history: list[Turn] = field(default_factory=list)
-    evidence: Evidence = field(default_factory=Evidence)
 
 
 def as_turns(messages: Sequence[Message]) -> list[Turn]:
@@ -24,24 +14,30 @@ def as_turns(messages: Sequence[Message]) -> list[Turn]:
     ]
 
 
-def read_prompt(messages: Sequence[Message], topic: str) -> Prompt:
-    """Evidence is what tools returned, what users pasted and a system message's facts.
+def read_prompt(messages: Sequence[Message], topic: str) -> tuple[list[Turn], Evidence]:
+    """The turns and the evidence in all that came before the answer.
 
-    Nothing that the assistant said is. `topic` is more text that shows what the chat is about.
+    Evidence is what tools returned, what users pasted and a system message's facts. Nothing that the
+    assistant said is. `topic` is more text that shows what the chat is about.
     """
     topic = " ".join([topic, *(m.text[-1000:] for m in messages if m.role == "user")])
     evidence, spoken = Evidence(), []
     for message in messages:
         evidence.add(message.evidence)
-        sources, said = [], message.text
+        sources: list[str] = []
+        said = message.text
         if message.role == "user":
             sources, said = split_pasted(said)
         elif message.role == "system" and states_facts(said, topic):
             sources, said = [said], ""
         evidence.add(Evidence([Passage(text=source) for source in sources]))
         spoken.append(Message(message.role, said))
-    turns = as_turns(spoken)
+    return as_turns(spoken), evidence
+
+
+def split_question(turns: list[Turn], given: str | None) -> tuple[str, list[Turn]]:
+    """The question and the turns before it. A question that is `given` may not be among them."""
     asked = max((at for at, turn in enumerate(turns) if turn.role == "user"), default=None)
-    if asked is None:
-        return Prompt("", turns, evidence)
-    return Prompt(turns[asked].content, turns[:asked], evidence)
+    if asked is None or (given is not None and given not in turns[asked].content):
+        return given or "", turns
+    return given or turns[asked].content, turns[:asked]

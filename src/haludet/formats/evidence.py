@@ -9,7 +9,7 @@ from typing import Any
 
 from haludet.formats import cells
 from haludet.formats.sentence_kinds import is_prose
-from haludet.records.record import Passage
+from haludet.records.record import MAX_PASSAGES, Passage
 
 _TEXT_KEYS = ("pagecontent", "text", "content", "documentcontent", "chunk", "passage", "snippet")
 _SOURCE_KEYS = ("source", "url", "uri", "documenturl", "filename", "filepath", "path", "title")
@@ -41,8 +41,9 @@ class Evidence:
 
     def add(self, other: "Evidence") -> None:
         """Passages already here keep their places, and are not repeated."""
-        known = {passage.text for passage in self.passages}
-        self.passages += [p for p in other.passages if p.text.strip() and p.text not in known]
+        if other.passages and len(self.passages) <= MAX_PASSAGES:  # More are refused anyway.
+            known = {passage.text for passage in self.passages}
+            self.passages += [p for p in other.passages if p.text.strip() and p.text not in known]
         self.unread += other.unread
         self.searched |= other.searched
 

@@ -6,7 +6,7 @@ from typing import Any
 from haludet.errors import RowError
 from haludet.formats import cells
 from haludet.formats.columns import Fields
-from haludet.formats.conversations import as_turns, read_prompt
+from haludet.formats.conversations import as_turns, read_prompt, split_question
 from haludet.formats.evidence import Evidence, deepeval_passages, read_evidence
 from haludet.formats.messages import Message, is_chat, read_history, read_messages, tool_outputs
 
@@ -69,7 +69,8 @@ def read_exchange(
     """Those fields of a `Record`. The context's own passages come first, and keep their places."""
     messages, question = _request(values, fields)
     given = values.get("answer")
-    reply = [] if cells.missing(given) else _reply(given, _name(fields, "answer"))
+    answered = messages and messages[-1].role == "assistant" and cells.blank(given)
+    reply = [] if answered or cells.missing(given) else _reply(given, _name(fields, "answer"))
     if any(message.role == "user" for message in reply):  # An agent returns the whole chat.
         messages = [message for message in messages if message.role == "system"]
     messages += reply
@@ -83,18 +84,17 @@ def read_exchange(
     elif needs_answer:
         raise RowError("The answer is missing.")
 
-    prompt = read_prompt(messages, f"{question or ''} {answer}"[-5000:])
+    turns, in_prompt = read_prompt(messages, f"{question or ''} {answer}"[-5000:])
     earlier = read_history(values["history"]) if "history" in values else []
     evidence = _given_evidence(values, fields, row)
-    for other in (*(message.evidence for message in earlier), prompt.evidence):
+    for other in (*(message.evidence for message in earlier), in_prompt):
         evidence.add(other)
-    if question is not None and prompt.question not in ("", question):
-        prompt.history += as_turns([Message("user", prompt.question)])
+    question, turns = split_question(turns, question)
     return {
         "answer": answer,
-        "question": prompt.question if question is None else question,
+        "question": question,
         "context": evidence.passages,
-        "history": as_turns(earlier) + prompt.history,
+        "history": as_turns(earlier) + turns,
         "nothing_retrieved": evidence.searched and not evidence.passages and not evidence.unread,
         "unread_evidence": tuple(dict.fromkeys(evidence.unread)),
     }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from haludet.formats.cells import key
 from haludet.formats.columns import Columns
 from haludet.formats.rows import BadRow
 from haludet.progress import log
@@ -22,12 +23,13 @@ class InputFile:
     """Is told what a user should know about how the file was read."""
 
     def bad_row(self, number: int, fault: str, cells: dict[str, Any]) -> BadRow:
-        """It is numbered later, among the rows of all the files."""
+        """Without an id, it is numbered later, among the rows of all the files."""
         kept = {
             name: _UNDECODED.sub("\ufffd", cell) if isinstance(cell, str) else cell
             for name, cell in cells.items()
         }
-        return BadRow("", f"Row {number} of {self.name} {fault}.", kept)
+        own_id = next((cell for name, cell in kept.items() if key(name) == "id"), None)
+        return BadRow(own_id or "", f"Row {number} of {self.name} {fault}.", kept)
 
 
 def undecoded(text: str) -> str | None:

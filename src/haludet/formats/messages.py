@@ -78,9 +78,11 @@ def is_message(item: Any) -> bool:
     item = _unwrapped(item)
     if not isinstance(item, Mapping):
         return False
-    if _has_role(item):
+    if _role(item):
         return any(name in item for name in (*_CONTENT_KEYS, "tool_calls", "function_call"))
-    return bool(_TOOL_RESULT.fullmatch(kind_of(item)) or _NO_EVIDENCE.fullmatch(kind_of(item)))
+    # An answer may be JSON with a "type" of its own, such as "phone_call".
+    is_call = _NO_EVIDENCE.fullmatch(kind_of(item)) and {"arguments", "input"} & item.keys()
+    return bool(is_call or _TOOL_RESULT.fullmatch(kind_of(item)))
 
 
 def _tool_result(part: Mapping[str, Any]) -> Evidence:
@@ -145,11 +147,13 @@ def _message(item: Any, default: Role) -> Message:
 
 
 def tool_outputs(calls: Any) -> Evidence:
-    """Of DeepEval's list of tool calls."""
+    """Of DeepEval's tool calls, or of LangChain's pairs of an action and its result."""
     found, calls = Evidence(), cells.structure(calls)
     for call in map(cells.plain, calls if isinstance(calls, list) else ()):
         if isinstance(call, Mapping) and not cells.missing(call.get("output")):
             found.add(_tool_result(call))
+        elif isinstance(call, list) and len(call) == 2:
+            found.add(_tool_result({"output": call[1]}))
     return found
 
 

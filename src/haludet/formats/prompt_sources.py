@@ -34,10 +34,14 @@ _QUESTION_LABEL = regex.compile(
     regex.I | regex.M,
 )
 _ANSWER_LABEL = regex.compile(r"\n[\p{L}#* ]{1,20}[:：]$")
-_DOUBT = regex.compile(r"fact.?check|\b(?:true|right|correct|accurate)\?|true or false", regex.I)
+_DOUBT = regex.compile(
+    r"fact.?check|true or false|\b(?:this|that|it|these|following) (?:true|right|correct|accurate)\b",
+    regex.I,
+)
+_EXAMPLE_NAME = r"(?:examples?|format|schema|beispiele?|exemples?|ejemplos?)\b"
 _EXAMPLE = regex.compile(
-    r"\b(?:examples?|format|schema|beispiele?|exemples?|ejemplos?)\b[^\n.:]{0,30}(?::|>|$)\s*+"
-    r"(?:.++\n?)*+",
+    rf"(?:\b{_EXAMPLE_NAME}[^\n.:]{{0,30}}[:>]|^#+ *{_EXAMPLE_NAME}) *+"
+    r"(?:[^\s{\[].*|\s*+(?:.++\n?)*+)",  # The rest of the line, or else the next paragraph.
     regex.I | regex.M,
 )
 _TOLD_FACT = regex.compile(
@@ -178,8 +182,17 @@ def _unmarked_source(text: str, end: int) -> tuple[int, int] | None:
     return (body[0].start, body[-1].end) if _is_pasted(body if alone else found) and body else None
 
 
-def _marked_sources(text: str) -> list[regex.Match[str]]:
-    return list(_TAGGED.finditer(text)) or list(_FENCED.finditer(text))
+def _split_unmarked(turn: str) -> tuple[list[str], str]:
+    labels = [label.start() for label in _QUESTION_LABEL.finditer(turn)]
+    span = _unmarked_source(turn, labels[0] if len(labels) == 1 and labels[0] else len(turn))
+    return ([turn[slice(*span)]], _without(turn, [span])) if span else ([], turn)
+
+
+def _without(turn: str, spans: list[tuple[int, int]]) -> str:
+    """Also without labels such as "Context:", which now introduce nothing."""
+    edges = [0, *(edge for span in spans for edge in span), len(turn)]
+    rest = (turn[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return "\n".join(piece for piece in rest if piece and not _INTRODUCTION.fullmatch(f"{piece} "))
 
 
 def _question(rest: str) -> str:
@@ -194,22 +207,16 @@ def split_pasted(turn: str) -> tuple[list[str], str]:
     """The sources that a user's turn holds, and the rest of it."""
     if len(turn) > MAX_CONTEXT_CHARACTERS:
         return [turn], ""  # Too long to check, which the record will say.
-    if marked := _marked_sources(turn):
-        kept = [
-            match
-            for match in marked
-            if not match.groupdict().get("code")
-            and _is_introduced_source(list(sentences(match["text"])))
-        ]
-        sources = [match["text"].strip() for match in kept]
-        edges = [0, *(edge for match in kept for edge in match.span()), len(turn)]
-    else:
-        labels = [label.start() for label in _QUESTION_LABEL.finditer(turn)]
-        span = _unmarked_source(turn, labels[0] if len(labels) == 1 and labels[0] else len(turn))
-        sources, edges = ([turn[slice(*span)]], [0, *span, len(turn)]) if span else ([], [])
-    if not sources:
-        return [], turn
-    rest = (turn[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return sources, _question(
-        "\n".join(p for p in rest if p and not _INTRODUCTION.fullmatch(p + " "))
-    )
+    marked = [
+        match
+        for match in list(_TAGGED.finditer(turn)) or _FENCED.finditer(turn)
+        if not match.groupdict().get("code")
+        and _is_introduced_source(list(sentences(match["text"])))
+    ]
+    sources = [match["text"].strip() for match in marked]
+    rest = _without(turn, [match.span() for match in marked]) if marked else turn
+    # Rules and fences also occur inside a document, which then goes on outside them.
+    if not marked or _length(list(sentences(rest)), "statement") >= _PASTED_WORDS:
+        unmarked, rest = _split_unmarked(rest)
+        sources += unmarked
+    return (sources, _question(rest)) if sources else ([], turn)

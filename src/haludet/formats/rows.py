@@ -105,8 +105,12 @@ def _parse(
         own_id = next((value for name, value in row.items() if cells.key(name) == "id"), None)
         row_id = row_id if cells.blank(own_id) else cells.text(own_id)
         fields = find_fields(row, columns, labelled)
-        paths = {name: [cell.path for cell in held] for name, held in fields.items()}
-        extra = other_cells(row, [path for held in paths.values() for path in held])
+        paths = {
+            name: [cell.path for cell in held]
+            for name, held in fields.items()
+            if not cells.blank(held[0].value)
+        }
+        extra = other_cells(row, [cell.path for held in fields.values() for cell in held])
         values = {name: c.value for name, (c, *_) in fields.items() if not cells.missing(c.value)}
         row_id = row_id if cells.blank(values.get("id")) else cells.text(values["id"])
         if isinstance(values.get("answer"), Mapping) and "aliases" in values["answer"]:  # TriviaQA

@@ -135,9 +135,8 @@ def _evidence(spans: list[Span]) -> list[Any] | None:
             if span.kind == "model" and is_chat(prompt := span.get("input")):
                 system = read_messages(span.get("system") or "", "system")
                 topic = cells.text(span.get("output"))
-                found += read_prompt(
-                    system + read_messages(prompt, "user"), topic
-                ).evidence.passages
+                _, evidence = read_prompt(system + read_messages(prompt, "user"), topic)
+                found += evidence.passages
     return found if steps or found else None
 
 

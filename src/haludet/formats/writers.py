@@ -81,10 +81,6 @@ def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]
             sheet.write_string(0, column, name)
         for number, row in enumerate(rows, start=1):
             for column, value in enumerate(_flat(row.get(name)) for name in kinds):
-                if number > _EXCEL_ROWS or len(str(value)) > _EXCEL_CELL:
-                    raise HaludetError(
-                        f"Row {number} is more than Excel can hold: write .csv or .parquet."
-                    )
                 # Excel keeps 15 digits, which would change a long id.
                 if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
                     sheet.write_string(number, column, str(value))
@@ -139,10 +135,16 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
     kinds: dict[str, set[type]] = defaultdict(set)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        for row in rows:
+        for number, row in enumerate(rows, start=1):
             line = json_line(row)
             # A table's columns and their types are known only after its last row.
             for name, value in json.loads(line).items():
+                if kind == ".xlsx" and (
+                    number > _EXCEL_ROWS or len(str(_flat(value))) > _EXCEL_CELL
+                ):
+                    raise HaludetError(
+                        f"Row {number} is more than Excel can hold: write .csv or .parquet."
+                    )
                 huge = isinstance(value, int) and abs(value) >= 2**63
                 kinds[name] |= {str if huge else type(value)} - {type(None)}
             spool.write(line.encode() + b"\n")

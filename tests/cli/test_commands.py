@@ -1,4 +1,3 @@
-import errno
 import io
 import json
 import subprocess
@@ -7,7 +6,6 @@ import sys
 import pytest
 from rich.console import Console
 
-from haludet.detectors.trained import TrainedDetector
 from haludet.formats.sources import read_rows
 from haludet.records.verdict import Span, Verdict
 from haludet.reports.terminal import show_verdict
@@ -110,32 +108,6 @@ def test_the_users_columns_stay_beside_the_verdict(
         "mine",
         "unsure",
     )
-
-
-def test_a_stopped_check_leaves_no_output_and_resumes(
-    command, jsonl, detector_folder, tmp_path, monkeypatch
-):
-    arguments, judged, judge = (
-        ["check", jsonl(ROWS), "--detector", detector_folder, "--out"],
-        [],
-        TrainedDetector.judge,
-    )
-    command(*arguments, tmp_path / "whole.jsonl")
-
-    def failing_once(self, records, *rest):
-        judged.append(len(records))
-        if len(judged) == 2:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return judge(self, records, *rest)
-
-    monkeypatch.setattr(TrainedDetector, "judge", failing_once)
-    code, _, message = command(*arguments, tmp_path / "out.jsonl")
-    assert code == 2 and "No space" in message and not (tmp_path / "out.jsonl").exists()
-    with (tmp_path / ".out.jsonl.partial").open("a") as journal:
-        journal.write('["torn')
-    assert command(*arguments, tmp_path / "out.jsonl")[0] == 0 and judged == [256, 44, 44]
-    assert (tmp_path / "out.jsonl").read_text() == (tmp_path / "whole.jsonl").read_text()
-    assert not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize(

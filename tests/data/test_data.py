@@ -112,7 +112,8 @@ def test_a_stopped_run_resumes_without_paying_twice_or_leaking_the_key(make, tmp
 
     message = make("generate", rows, reply, "--concurrency", "1")
     assert "refused the key" in message and not (tmp_path / "out.jsonl").exists()
-    assert "secret-key" not in message + "".join(path.read_text() for path in tmp_path.iterdir())
+    assert "secret-key" not in message
+    assert not any(b"secret-key" in path.read_bytes() for path in tmp_path.iterdir())
     assert len(make("generate", rows, reply)[0]) == 6 and len(asked) == 7
 
 

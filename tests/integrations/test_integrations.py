@@ -1,5 +1,7 @@
 import datasets
 import pandas
+import polars
+import pytest
 from IPython.core.formatters import DisplayFormatter
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.runnables import RunnablePassthrough
@@ -7,6 +9,7 @@ from langchain_core.runnables import RunnablePassthrough
 from haludet.integrations.frames import with_verdicts
 from haludet.integrations.langchain import checker
 from tests import tiny
+from tests.cli import stand_in
 
 ROWS = tiny.toy_rows(2, seed=1)
 
@@ -22,6 +25,18 @@ def test_datasets_in_and_out(detector):
         "faithful",
         "hallucinated",
     ]
+
+
+@pytest.mark.parametrize("table", [pandas.DataFrame, polars.DataFrame, datasets.Dataset.from_list])
+def test_a_table_comes_back_as_its_own_kind_with_claims(table):
+    about = {"verdict": "mine", "input_verdict": "older"}
+    rows = [about | {"answer": "Why?", "context": "c"}] * 120 + [
+        about | {"answer": "a", "context": "c"}
+    ]
+    given = table(rows)
+    checked = with_verdicts(given, stand_in.Detector())
+    assert type(checked) is type(given) and checked["input_input_verdict"][0] == "mine"
+    assert checked["claims"][120][0]["evidence"][0]["text"] == "c"
 
 
 def test_a_langchain_chain(detector):

@@ -12,9 +12,12 @@ from haludet.formats.sources import read_records
 from haludet.generation.backends import open_generator
 from haludet.generation.journal import Journalled
 from haludet.metrics.splits import group_ids
+from haludet.records.record import Record
 
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+ENGLISH_ENCODER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 XLM_R = "FacebookAI/xlm-roberta-base"
 
 
@@ -40,7 +43,7 @@ def load(pattern):
 
 
 def with_fields(records, **fields):
-    return [record.model_copy(update=fields) for record in records]
+    return [Record.model_validate(dict(record) | fields) for record in records]
 
 
 def sample(records, rows):
@@ -58,10 +61,8 @@ def sample(records, rows):
 
 
 def with_gold_as_context(records):
-    return [
-        record.model_copy(update={"context": ("Accepted answers: " + "; ".join(record.gold),)})
-        for record in records
-    ]
+    gold = (["Accepted answers: " + "; ".join(record.gold)] for record in records)
+    return [with_fields([r], context=own)[0] for r, own in zip(records, gold, strict=True)]
 
 
 def chosen(named):

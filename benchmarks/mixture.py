@@ -1,6 +1,5 @@
-"""The bundled detectors' training rows, from training files only.
-
-Right and wrong answers match in length, punctuation and style, but for `halueval_unmatched`.
+"""Training rows for the bundled detectors, from training files only: those without evidence, and
+short answers with it. Right and wrong answers match in length, punctuation and style.
 """
 
 import random
@@ -9,66 +8,25 @@ from itertools import groupby
 from pathlib import Path
 
 from benchmarks.common import load, sample, with_fields
-from haludet.data.generate import matches_gold
 from haludet.data.markers import unmark
 from haludet.data.swaps import swap
 from haludet.metrics.splits import question_key
-from haludet.records.record import LabelledSpan, Record
-from haludet.records.text import WORD, fold, sentences
+from haludet.records.record import Record
+from haludet.records.text import sentences
 
 _CHOICE = re.compile(r"\{([^{}/]*)/([^{}]*)\}")
 _OPENERS = ["", "", "", "Thanks for asking! ", "Here is what I found:\n", "Sure. ", "Summary: "]
 _CLOSERS = ["", "", "", " Let me know if you need anything else.", " I hope this helps!"]
 
 
-def _from(source, records):
-    return [record.model_copy(update={"extra": {"source": source}}) for record in records]
+def from_source(source, records):
+    return [
+        record.model_copy(update={"extra": record.extra | {"source": source}}) for record in records
+    ]
 
 
 def _pairs(records):
     return list(zip(records[::2], records[1::2], strict=True))
-
-
-def _flat(pairs):
-    return [record for pair in pairs for record in pair]
-
-
-def grounded():
-    """XQuAD's languages hold the same questions, so each gives a different stretch of them."""
-    rows = load("grounded/en.train")[:400]
-    for number, lang in enumerate(["ar", "de", "es", "hi", "zh"]):
-        rows += load(f"grounded/{lang}.train")[400 + 150 * number : 550 + 150 * number]
-    return rows + load("grounded/fr.train")[:400] + load("grounded/am.train")[:160]
-
-
-def passage_sentences():
-    """Sentences of short passages, alone and in runs, kept or with one thing swapped."""
-    rng, rows = random.Random(0), []
-    for lang in ["en", "fr", "am", "ar", "de", "es", "hi", "zh"]:
-        excerpts = []
-        for record in load(f"grounded/{lang}.train"):
-            text = record.evidence[: sentences(record.evidence)[:3][-1][1]]
-            if len(text) < (260 if lang in ("zh", "am") else 520):
-                excerpts.append(record.model_copy(update={"context": (text,)}))
-        pairs = [pair for pair in _pairs(swap(excerpts).records) if not pair[0].question]
-        for pair in rng.sample(pairs, 50 if lang == "en" else 22):
-            text = pair[0].evidence
-            others = [
-                text[a:b].strip() for a, b in sentences(text) if pair[0].answer not in text[a:b]
-            ]
-            cut = rng.randint(0, len(others))
-            before, after = (others[:cut], others[cut:]) if rng.random() < 0.3 else ([], [])
-            rows += [_surrounded(record, before, after) for record in pair]
-    return rows
-
-
-def _surrounded(record, before, after):
-    lead = "".join(f"{sentence} " for sentence in before)
-    spans = tuple(
-        LabelledSpan(start + len(lead), end + len(lead)) for start, end, _ in record.spans
-    )
-    answer = " ".join([lead + record.answer, *after])
-    return record.model_copy(update={"answer": answer, "spans": spans})
 
 
 def written_cases(name):
@@ -144,28 +102,6 @@ def judged_with_gold():
     return rows
 
 
-def _details(text):
-    return {fold(word) for word in WORD.findall(text)[1:] if word[0].isupper() or word[0].isdigit()}
-
-
-def judged_paraphrases():
-    """One system's right sentence, against the other systems' right answers as evidence."""
-    rights = []
-    for answers in _by_question(load("judged/nq.train") + load("judged/triviaqa.train")[::-1]):
-        full = [
-            r
-            for r in answers
-            if not r.label and 40 < len(r.answer) < 350 and matches_gold(r.answer, r.gold)
-        ]
-        for record in sorted(full, key=lambda r: -len(r.answer)):
-            others = tuple(r.answer for r in full if r.answer != record.answer)
-            if others and _details(record.answer) <= _details(" ".join(["", *others])):
-                rights.append(record.model_copy(update={"context": others}))
-                break
-    pairs = [pair for pair in _pairs(swap(rights).records) if pair[0].question]
-    return _flat(random.Random(0).sample(pairs, 170))
-
-
 def halueval_matched():
     """HaluEval's short right answers and long wrong ones, each with a partner of its own style."""
     pairs = _pairs(load("halueval/qa.train")[:900])
@@ -188,18 +124,6 @@ def halueval_matched():
     return rows[:480]
 
 
-def halueval_unmatched():
-    """Pairs that can't be given partners, such as comparisons: without them, no answer needs two facts."""
-    matched = {record.question for record in halueval_matched()}
-    rows = []
-    for right, wrong in [
-        pair for pair in _pairs(load("halueval/qa.train")[:900]) if pair[0].question not in matched
-    ][:170]:
-        flipped = {"yes": "no", "no": "yes"}.get(right.answer)
-        rows += [right, wrong, *with_fields([wrong] * bool(flipped), answer=flipped)]
-    return rows
-
-
 def bangla_statements():
     """Statements against a few true ones as evidence: the only Bangla with context at hand."""
     rng, pairs = random.Random(0), _pairs(load("facts/bn.train"))
@@ -210,45 +134,20 @@ def bangla_statements():
     return rows
 
 
-def long_contexts(rows):
-    """Some rows again, with their evidence buried among other passages, over several windows."""
-    rng = random.Random(0)
-    english = [r for r in rows if r.lang == "en" and r.spans is not None and r.question]
-    filler = sorted({record.evidence for record in load("grounded/en.train")})
-    buried = []
-    for pair in rng.sample(_pairs(english), 16):
-        passages = [*rng.sample(filler, 4), pair[0].evidence]
-        buried += with_fields(pair, context=tuple(rng.sample(passages, 5)))
-    return buried
-
-
 def mushroom(languages="*"):
     """Nearly every answer is wrong, so these rows teach where and not whether."""
-    return _from("mushroom", load(f"mushroom/val/{languages}"))
-
-
-def with_context():
-    written = written_cases("paraphrases")
-    return [
-        *_from("grounded", grounded()),
-        *_from("sentences", passage_sentences() + bangla_statements()),
-        *_from("paraphrases", written + long_contexts(written)),
-        *_from("contradictions", written_cases("contradictions")),
-        *_from("judged-gold", judged_with_gold()),
-        *_from("judged-paraphrases", judged_paraphrases()),
-        *_from("halueval", halueval_matched() + halueval_unmatched()),
-    ]
+    return from_source("mushroom", load(f"mushroom/val/{languages}"))
 
 
 def facts(lang, rows):
-    return _from("facts", sample(load(f"facts/{lang}.train"), rows))
+    return from_source("facts", sample(load(f"facts/{lang}.train"), rows))
 
 
 def natural_questions():
     """Thinned to TriviaQA's one wrong answer in six, or a question's style would give its odds away."""
     rows = sample(load("judged/nq.train"), 1600)
     right, wrong = ([record for record in rows if record.label == label] for label in (0, 1))
-    return _from("judged-nq", right + random.Random(0).sample(wrong, len(right) // 5))
+    return from_source("judged-nq", right + random.Random(0).sample(wrong, len(right) // 5))
 
 
 def real_statements():
@@ -256,7 +155,7 @@ def real_statements():
     rows = [r for r in load("judged/triviaqa.train") if 40 < len(r.answer) < 130]
     wrong = [record for record in rows if record.label][::2][:200]
     right = random.Random(0).sample([record for record in rows if not record.label], len(wrong))
-    return _from(
+    return from_source(
         "judged-statements",
         [r.model_copy(update={"question": "", "group": question_key(r)}) for r in right + wrong],
     )
@@ -269,13 +168,13 @@ def chat_replies():
         for record in load("halueval/general.train")
         if len(record.answer + record.question) < 420
     ]
-    return _from("halueval-general", with_fields(short[:130], spans=None))
+    return from_source("halueval-general", with_fields(short[:130], spans=None))
 
 
 def english():
     statements = facts("en", 800)
     return [
-        *_from("judged-triviaqa", load("judged/triviaqa.train")),
+        *from_source("judged-triviaqa", load("judged/triviaqa.train")),
         *natural_questions(),
         *real_statements(),
         *chat_replies(),
@@ -288,4 +187,4 @@ def english():
 
 def multilingual():
     statements = [record for lang in ("en", "fr", "bn") for record in facts(lang, 300)]
-    return [*with_context(), *with_fields(statements, spans=None), *mushroom()]
+    return [*with_fields(statements, spans=None), *mushroom()]

@@ -14,7 +14,7 @@ detector = HallucinationDetector(
 
 def check(some):
     for context, question, answer in some:
-        detector.predict(context=[context], question=question, answer=answer, output_format="spans")
+        detector.predict(context=context, question=question, answer=answer, output_format="spans")
 
 
 check(rows[:2])

@@ -6,6 +6,7 @@ LettuceDetect runs from its own environment: set LETTUCE_PYTHON to that environm
 import json
 import os
 import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -16,10 +17,10 @@ import transformers
 from sklearn import ensemble
 
 import haludet
+from benchmarks import splits
 from benchmarks.common import (
     CAUSAL,
     ENCODER,
-    XLM_R,
     load,
     run_sections,
     without_context,
@@ -27,7 +28,6 @@ from benchmarks.common import (
 )
 from benchmarks.plain import plain_batches
 from benchmarks.timing import best_of, measured, network_training_rates, seconds
-from haludet.detectors.probing import ProbingDetector
 from haludet.probing.answers.learners import make_learner
 from haludet.reading.cache import ReadingCache
 from haludet.reading.products import fastest_product
@@ -85,20 +85,21 @@ def reading():
 
 def checking():
     sets = {
-        "english": load("judged/triviaqa.test")[:64],
-        "multilingual": load("grounded/en.test")[::9],
+        "english, without context": load("judged/triviaqa.test")[:64],
+        "english, RAGTruth": splits.ragtruth_for_timing(),
     }
     for name, own in sets.items():
-        detector = haludet.Detector.from_pretrained(name)
-        detector.warm_up()
-        read, spent = detector.reader._read, []
+        detector = haludet.Detector.from_pretrained("english")
+        detector.check_many(own[:2])
+        models = detector.checker_for(own[0]).models
+        reader, spent = getattr(models, "reader", models), []
 
-        def timed_read(*arguments, read=read, spent=spent):
-            start, result = time.perf_counter(), read(*arguments)
+        def timed_read(*arguments, read=reader._read, spent=spent):
+            start, result = time.perf_counter(), list(read(*arguments))
             spent.append(time.perf_counter() - start)
             return result
 
-        detector.reader._read = timed_read
+        reader._read = timed_read
         lines = [json.dumps(row.as_row() | {"lang": None}) for row in own]
         whole = seconds(
             lambda d=detector, lines=lines: [
@@ -114,22 +115,26 @@ def checking():
         )
 
 
-def lettuce():
-    rows = load("grounded/en.test")[::9]
-    given = json.dumps([[row.evidence, row.question, row.answer] for row in rows])
-    command = [os.environ["LETTUCE_PYTHON"], Path(__file__).with_name("peer_lettuce.py")]
+def _against(command, peer):
+    """RAGTruth rows through `check_many`, and through a peer's script that prints its rows a second."""
+    rows = splits.ragtruth_for_timing()
+    given = json.dumps([[row.passages, row.question, row.answer] for row in rows])
     theirs = float(subprocess.check_output(command, input=given, text=True).split()[-1])
-    for precision in ("auto", "float32"):
-        bundled = haludet.Detector.from_pretrained("multilingual", precision=precision)
-        # The heads fit XLM-R's shape, which is all that timing needs.
-        alike = ProbingDetector(
-            bundled.state, "XLM-R base", Reader(XLM_R, Runtime(precision=precision))
-        )
-        for detector in (alike, bundled):
-            detector.check_many(rows[:2])  # As the peer warms up.
-            ours = len(rows) / seconds(partial(detector.check_many, rows))
-            path = f"check_many with context, {detector.name}, {detector.reader.frozen.dtype}"
-            report(path, "LettuceDetect", theirs, ours, "rows/s")
+    detector = haludet.Detector.from_pretrained()
+    detector.check_many(rows[:1])  # As the peer warms up.
+    ours = len(rows) / seconds(partial(detector.check_many, rows))
+    report("check_many on RAGTruth", peer, theirs, ours, "rows/s")
+
+
+def lettuce():
+    script = Path(__file__).with_name("peer_lettuce.py")
+    _against([os.environ["LETTUCE_PYTHON"], script], "LettuceDetect")
+
+
+def whole_answers():
+    """Against haludet 0.2, which reads whole answers. `HALUDET_0_2` names a checkout's src folder."""
+    script = Path(__file__).with_name("peer_whole_answers.py")
+    _against([sys.executable, script, os.environ["HALUDET_0_2"]], "haludet 0.2")
 
 
 def cold():
@@ -204,4 +209,4 @@ def training():
 
 if __name__ == "__main__":
     print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
-    run_sections(reading, checking, lettuce, cold, memory, paper, training)
+    run_sections(reading, checking, lettuce, whole_answers, cold, memory, paper, training)

@@ -119,3 +119,27 @@ def toy_rows(count, seed=0):
             }
         )
     return rows
+
+
+def toy_claim_rows(count, seed=0):
+    """Two prices from a list of three. In a wrong answer, one of them is changed."""
+    rng, rows = random.Random(seed), []
+    for number in range(count):
+        things = rng.sample(["pen", "cup", "hat", "map", "bag", "lamp", "rug", "fan"], 3)
+        prices = rng.sample(range(11, 99), 4)
+        passages = [
+            f"A {thing} costs ${price}." for thing, price in zip(things, prices, strict=False)
+        ]
+        second = f"A {things[1]} costs ${prices[3 if number % 2 else 1]}."
+        answer = f"{passages[0]} {second}"
+        rows.append(
+            {
+                "lang": "en",
+                "context": passages,
+                "answer": answer,
+                "label": number % 2,
+                "spans": [[len(answer) - 4, len(answer) - 1]] * (number % 2),
+                "passage": 1,
+            }
+        )
+    return rows

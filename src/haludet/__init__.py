@@ -1,10 +1,10 @@
-"""Tells whether an LLM's answer is hallucinated, and where, from one forward pass of a frozen model."""
+"""Tells whether an LLM's answer is hallucinated, where, and which evidence says so."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from haludet.detectors.base import Detector
+    from haludet.detectors.detector import Detector
     from haludet.errors import HaludetError
     from haludet.records.record import Record
     from haludet.records.verdict import Verdict
@@ -15,7 +15,7 @@ __all__ = ["Detector", "HaludetError", "Record", "Verdict", "calibrate", "train"
 
 # Imported on first use, so that `haludet --help` loads no model library.
 _HOMES = {
-    "Detector": "detectors.base",
+    "Detector": "detectors.detector",
     "HaludetError": "errors",
     "Record": "records.record",
     "Verdict": "records.verdict",

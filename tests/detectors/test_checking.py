@@ -90,7 +90,7 @@ def test_eight_threads_get_the_serial_results(detector):
         assert (
             list(pool.map(lambda n: detector.check_many(ROWS[n % 8 :: 8]), range(32))) == serial * 4
         )
-    assert not any(block._forward_hooks for block in detector.reader.frozen.blocks)
+    assert not any(block._forward_hooks for block in detector.checkers[0].models.frozen.blocks)
 
 
 def test_an_unvalidated_language_or_setting_is_never_faithful(detector):
@@ -140,3 +140,12 @@ def test_a_length_at_chance_does_not_borrow_the_others_thresholds():
 def test_crossed_thresholds_leave_no_doubt_and_chance_leaves_only_doubt():
     assert "unsure" not in calibration_at(5.0, Rates())[0]
     assert set(calibration_at(0.0, Rates())[0]) == {"unsure"}
+
+
+@pytest.mark.parametrize(("baseline", "verdict"), [(1.0, "hallucinated"), (4.0, "unsure")])
+def test_a_condition_is_validated_only_where_it_beats_the_baselines(baseline, verdict):
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    condition = Condition("context", "long", "en")
+    scores, other = (rng.normal(size=400) + gap * labels for gap in (2.0, baseline))
+    fitted = Calibration.fit([condition] * 400, scores, labels, Rates(), baselines=[other])
+    assert fitted.decide(condition, 9.0).verdict == verdict

@@ -4,6 +4,7 @@ import torch
 from scipy.special import logit
 from sklearn.linear_model import Ridge
 
+from haludet.learning.probes import Moments
 from haludet.metrics.classification import auroc
 from haludet.probing.answers import losses
 from haludet.probing.answers.learners import as_arrays, make_learner
@@ -11,7 +12,6 @@ from haludet.probing.answers.network import Network, initial_weights
 from haludet.probing.answers.settings import AnswerSettings, NetworkSettings
 from haludet.probing.answers.stack import fit_stack
 from haludet.probing.answers.trajectory import fit_networks
-from haludet.probing.features.probes import Moments
 from haludet.training.recipes import PAPER_NETWORK, RECIPES
 
 

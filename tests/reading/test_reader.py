@@ -1,4 +1,5 @@
 import shutil
+import sys
 from dataclasses import fields
 
 import numpy as np
@@ -308,3 +309,10 @@ def test_pickled_weights_are_not_loaded(model, tmp_path):
     (folder / "model.safetensors").unlink()
     with pytest.raises(HaludetError, match="safetensors"):
         list(Reader(str(folder)).read(ROWS))
+
+
+def test_a_reader_goes_to_another_device_without_accelerate(model, monkeypatch):
+    monkeypatch.setitem(sys.modules, "accelerate", None)
+    frozen = Reader(model("deberta"), EXACT).frozen
+    frozen.device = torch.device("meta")
+    assert {weight.device.type for weight in frozen.module.parameters()} == {"meta"}

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from haludet.records.record import Record
-from haludet.records.verdict import Span, Verdict
+from haludet.records.verdict import Claim, Quote, Span, Verdict
 from haludet.reports.html import shown_row, verdict_report
 from haludet.serving.app import create_app
 from tests import tiny
@@ -44,6 +44,27 @@ def test_a_report_of_ten_thousand_rows(browser, tmp_path):
     )
     page.get_by_label("Search").fill("fine 9997")
     expect(page.locator("article")).to_have_count(1)
+
+
+def test_a_report_shows_each_claims_evidence_as_text(browser, tmp_path):
+    quote = Quote(passage=1, source="<i>a.md</i>", start=0, end=len(TRICKY), text=TRICKY)
+    claims = [
+        Claim(
+            start=0, end=3, text="Bad", verdict="contradicted", probability=0.9, evidence=[quote]
+        ),
+        Claim(start=5, end=9, text="Good", verdict="supported", probability=0.1),
+    ]
+    verdict = Verdict(
+        id="1", verdict="hallucinated", probability=0.9, answer="Bad. Good.", claims=claims
+    )
+    (tmp_path / "r.html").write_text(verdict_report([shown_row(None, verdict)]), encoding="utf-8")
+    page = browser.new_page()
+    page.goto((tmp_path / "r.html").as_uri())
+    assert page.locator("li.contradicted blockquote p").text_content() == TRICKY
+    expect(page.get_by_text("passage 2, <i>a.md</i>")).to_be_visible()
+    expect(page.locator("li.supported")).to_be_hidden()
+    page.get_by_text("Supported claims (1)").click()
+    expect(page.locator("li.supported")).to_be_visible()
 
 
 def test_an_evaluation_report_shows_its_plots(browser, command, jsonl, detector_folder, tmp_path):

@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import json
 import threading
 from contextlib import ExitStack
@@ -95,7 +96,7 @@ def test_tool_calls_and_errors_pass_unharmed(guarded):
 
 
 def test_evidence_reaches_the_detector_and_its_failure_is_unchecked(guarded, detector, caplog):
-    failing, seen = detector.with_state(), []
+    failing, seen = copy.copy(detector), []
     client = guarded(lambda *_: RIGHT, using=failing)
 
     def judge(records, *_):
@@ -106,15 +107,15 @@ def test_evidence_reaches_the_detector_and_its_failure_is_unchecked(guarded, det
     reply = client.create(
         model="m",
         messages=[
-            {"role": "system", "content": "s"},
+            {"role": "system", "content": "The item costs 7 euros."},
             *ASK["messages"],
             {"role": "tool", "content": "t", "tool_call_id": "1"},
         ],
     )
-    assert (reply.choices[0].message.content, reply.haludet["verdict"], seen[0].context) == (
+    assert (reply.choices[0].message.content, reply.haludet["verdict"], seen[0].passages) == (
         RIGHT,
         "unchecked",
-        ("s", "t"),
+        ["The item costs 7 euros.", "t"],
     )
     assert RIGHT not in caplog.text
 

@@ -1,3 +1,4 @@
+import copy
 import socket
 import threading
 import time
@@ -68,7 +69,7 @@ def test_a_key_is_required_once_set(serving, detector):
 def test_waiting_requests_share_a_batch_overflow_gets_429_and_shutdown_finishes_them(
     serving, detector
 ):
-    held, release, batches = detector.with_state(), threading.Event(), []
+    held, release, batches = copy.copy(detector), threading.Event(), []
     app = create_app(held, ServiceSettings(queue=5))
 
     def slow(records, *rest):

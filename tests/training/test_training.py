@@ -38,7 +38,7 @@ def test_the_paper_recipe_trains_saves_and_never_doubts(model, tmp_path):
         for part in (ROWS, FRESH)
     )
     trained = haludet.train(rows, model("llama"), tmp_path / "small.toml")
-    assert len(trained.state.answer_heads["none"].stack.members) == 7
+    assert len(trained.checkers[0].state.answer_heads["none"].stack.members) == 7
     trained.save_pretrained(tmp_path / "paper")
     verdicts = Detector.from_pretrained(tmp_path / "paper").check_many(fresh)
     assert auroc(LABELS, np.array([v.probability for v in verdicts])) > 0.75
@@ -67,7 +67,7 @@ def test_the_boundary_recipe_learns_spans_past_debris(model, tmp_path):
 def test_calibration_adds_a_language_without_retraining(detector):
     french = [row | {"lang": "fr"} for row in tiny.toy_rows(100, seed=5)]
     calibrated = haludet.calibrate(detector, french)
-    assert calibrated.state.answer_heads is detector.state.answer_heads
+    assert calibrated.checkers[0].state.answer_heads is detector.checkers[0].state.answer_heads
     assert (
         detector.check_many(french[:1])[0].verdict,
         calibrated.check_many(french[:1])[0].verdict,
@@ -106,3 +106,22 @@ def test_a_recipe_with_an_unknown_field_is_refused(tmp_path):
     (tmp_path / "r.toml").write_text("[answers]\nprobs = false")
     with pytest.raises(HaludetError, match=r"answers\.probs"):
         load_recipe(tmp_path / "r.toml")
+
+
+def test_calibration_leaves_other_languages_and_the_rates_as_they_were(detector):
+    french = [row | {"lang": "fr"} for row in tiny.toy_rows(100, seed=5)]
+    before = haludet.calibrate(detector, french, false_alarms=0.05)
+    after = haludet.calibrate(before, tiny.toy_rows(100, seed=6))
+    assert after.check_many(french) == before.check_many(french)
+    assert after.check_many(FRESH) != before.check_many(FRESH)
+    assert after.checkers[0].state.calibration.rates.false_alarms == 0.05
+
+
+def test_a_calibration_that_leaves_nearly_everything_unsure_must_be_asked_for(detector):
+    rows = [
+        row | {"label": number // 2 % 2} for number, row in enumerate(tiny.toy_rows(100, seed=7))
+    ]
+    with pytest.raises(HaludetError, match="--allow-unsure"):
+        haludet.calibrate(detector, rows)
+    verdicts = haludet.calibrate(detector, rows, allow_unsure=True).check_many(FRESH)
+    assert {verdict.verdict for verdict in verdicts} == {"unsure"}

@@ -3,24 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import torch
-import transformers
 
-from haludet.arrays import Array
+from haludet.arrays import Array, sigmoid
 from haludet.baselines.bench import SAMPLES, Method, Resource
 from haludet.errors import HaludetError
 from haludet.progress import track
-from haludet.reading.deberta import speed_up_deberta
-from haludet.reading.model import load_pretrained
+from haludet.reading.pairs import Pair, PairReader
 from haludet.reading.reading import Reading, ReadingParts
+from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
 from haludet.records.text import sentences, words
-
-_NLI_WINDOW = 512
 
 
 def _sentences(text: str) -> list[str]:
@@ -48,51 +43,31 @@ class Unigram(_Sampling):
         return np.array(scores)
 
 
-@cache
-def _nli(name: str, device: torch.device) -> tuple[Any, Any, list[int]]:
-    model = load_pretrained(
-        transformers.AutoModelForSequenceClassification, name, dtype=torch.float32
-    )
-    classes = {label.lower(): int(index) for index, label in model.config.id2label.items()}
-    if not {"entailment", "contradiction"} <= classes.keys():
-        raise HaludetError(
-            f"{name} has no entailment and contradiction classes: use an MNLI model."
-        )
-    speed_up_deberta(model.to(device).eval().base_model, _NLI_WINDOW)
-    return (
-        load_pretrained(transformers.AutoTokenizer, name),
-        model,
-        [classes["entailment"], classes["contradiction"]],
-    )
-
-
 class Entailment(_Sampling):
     """SelfCheckGPT's NLI variant: P(contradiction) against each sample, with neutral left out."""
 
     passes: float = 2 * SAMPLES
 
+    @cached_property
+    def _judge(self) -> PairReader:
+        runtime = Runtime(device=str(self.bench.reader.frozen.device), precision="float32")
+        return PairReader(ReaderSpec(model=self.bench.nli_model), runtime)
+
     def score(self, records: Sequence[Record]) -> Array:
         by_row = [
-            [(sample, sentence) for sample in samples for sentence in _sentences(record.answer)]
+            [Pair(sample, sentence) for sample in samples for sentence in _sentences(record.answer)]
             for record, samples in zip(records, self.bench.samples(records), strict=True)
         ]
-        tokenizer, model, classes = _nli(self.bench.nli_model, self.bench.reader.frozen.device)
-        pairs = sorted(
-            {pair for row in by_row for pair in row}, key=lambda pair: (len("".join(pair)), pair)
-        )
-        contradiction: dict[tuple[str, str], float] = {}
-        for at in track(range(0, len(pairs), 32), "NLI"):
-            batch = pairs[at : at + 32]
-            inputs = tokenizer(
-                *map(list, zip(*batch, strict=True)),
-                padding=True,
-                truncation=True,
-                max_length=_NLI_WINDOW,
-                return_tensors="pt",
+        if not self._judge.has_inference_head:
+            raise HaludetError(
+                f"{self.bench.nli_model} has no entailment and contradiction classes: use an MNLI model."
             )
-            with torch.inference_mode():
-                chances = model(**inputs.to(model.device)).logits[:, classes].softmax(-1)
-            contradiction |= zip(batch, chances[:, 1].tolist(), strict=True)
+        pairs = sorted({pair for row in by_row for pair in row}, key=lambda p: (len("".join(p)), p))
+        readings = track(self._judge.read(pairs), "NLI", len(pairs))
+        contradiction = {
+            pair: sigmoid(reading.inference[2] - reading.inference[0])
+            for pair, reading in zip(pairs, readings, strict=True)
+        }
         return np.array([np.mean([contradiction[pair] for pair in row]) for row in by_row])
 
 

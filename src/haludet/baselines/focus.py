@@ -10,7 +10,8 @@ from haludet.arrays import Array
 from haludet.baselines.bench import Method, Resource
 from haludet.probing.features.tokens import Example
 from haludet.progress import track
-from haludet.reading.layout import TokenizedRow
+from haludet.reading.inspection import chances_and_attention, document_counts
+from haludet.reading.layout import TokenizedRow, Window
 from haludet.records.record import Record
 
 _SMALLEST_PROBABILITY = 0.01
@@ -34,61 +35,32 @@ class Focus(Method):
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
         """Inverse document frequencies, from the training rows' text."""
         self.bench.need_causal()
-        frozen = self.bench.reader.frozen
-        counts = np.zeros(frozen.vocabulary)
-        for ids in frozen.tokenizer([f"{r.question} {r.answer}" for r in records], verbose=False)[
-            "input_ids"
-        ]:
-            counts[ids] += 1
+        texts = [f"{record.question} {record.answer}" for record in records]
+        counts = document_counts(self.bench.reader.frozen, texts)
         self._idf = torch.as_tensor(np.log((len(records) + 2) / (counts + 1)), dtype=torch.float32)
         return self
 
-    def _token_scores(self, ids: list[int], answer: range) -> tuple[Array, Array]:
-        """Each answer token's own score, and the attention between them, max-pooled."""
-        frozen = self.bench.reader.frozen
-        # Stock attention can't take the mixed precisions of a bfloat16 reader by itself.
-        with torch.autocast(frozen.device.type, torch.bfloat16, frozen.dtype == torch.bfloat16):
-            output = frozen.module(
-                torch.tensor([ids[: answer.stop]], device=frozen.device),
-                output_attentions=True,
-                use_cache=False,
-                logits_to_keep=len(answer) + 1,
-            )
-        chances = output.logits[0, -len(answer) - 1 : -1].float().softmax(-1).cpu()
-        actual = torch.nn.functional.one_hot(
-            torch.tensor(ids[answer.start : answer.stop]), chances.shape[1]
-        ).bool()
+    def _token_scores(self, window: Window) -> tuple[Array, Array]:
+        """Each answer token's own score, and the attention between them."""
+        chances, attention = chances_and_attention(self.bench.reader.frozen, window)
+        written = torch.tensor(window.ids[window.answer.start : window.answer.stop])
+        actual = torch.nn.functional.one_hot(written, chances.shape[1]).bool()
         weighted = chances * ((chances > _SMALLEST_PROBABILITY) | actual) * self._idf
         weighted = weighted / weighted.sum(-1, keepdim=True)
         entropy = torch.special.entr(weighted).sum(-1) / np.log(2)
         own = -weighted[actual].clamp(min=1e-30).log() + 2**entropy
-        attention = torch.stack(
-            [
-                layer[0, :, answer.start :, answer.start :].amax(0).cpu()
-                for layer in output.attentions
-            ]
-        )
-        return own.numpy(), attention.amax(0).float().numpy()
+        return own.numpy(), attention.numpy()
 
     def score(self, records: Sequence[Record]) -> Array:
-        frozen, scores = self.bench.reader.frozen, []
-        fast = frozen.module.config._attn_implementation
-        frozen.module.set_attn_implementation("eager")  # The only kind that returns its weights.
-        try:
-            for example in track(self.bench.examples(records), "EUBHD", len(records)):
-                (laid,) = frozen.layout.tokenize([example.record])
-                assert isinstance(laid, TokenizedRow)
-                window = laid.windows[0]
-                with torch.inference_mode():
-                    own, attention = self._token_scores(window.ids, window.answer)
-                keys = _keywords(example)
-                keys = keys[keys < len(own)] if keys[0] < len(own) else np.arange(len(own))
-                for place, key in enumerate(keys[1:], start=1):
-                    weights = attention[key, keys[:place]]
-                    own[key] += (
-                        _PROPAGATION * weights @ own[keys[:place]] / max(weights.sum(), 1e-9)
-                    )
-                scores.append(own[keys].mean())
-        finally:
-            frozen.module.set_attn_implementation(fast)
+        scores = []
+        for example in track(self.bench.examples(records), "EUBHD", len(records)):
+            (row,) = self.bench.reader.frozen.layout.tokenize([example.record])
+            assert isinstance(row, TokenizedRow)
+            own, attention = self._token_scores(row.windows[0])
+            keys = _keywords(example)
+            keys = keys[keys < len(own)] if keys[0] < len(own) else np.arange(len(own))
+            for place, key in enumerate(keys[1:], start=1):
+                weights = attention[key, keys[:place]]
+                own[key] += _PROPAGATION * weights @ own[keys[:place]] / max(weights.sum(), 1e-9)
+            scores.append(own[keys].mean())
         return np.array(scores)

@@ -19,6 +19,7 @@ def evaluate(
         Option("--all-spans", help="Leave out the answer-level tables, and score spans alone."),
     ] = False,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
     overwrite: options.Overwrite = False,
@@ -32,11 +33,11 @@ def evaluate(
     options.check_outputs([report], files, overwrite)
     if report:
         require("matplotlib", "plots")
-    records = read_records(files, options.parse_columns(columns))
+    records = read_records(files, options.parse_columns(columns), encoding=encoding)
 
     from dataclasses import replace
 
-    from haludet.detectors.base import Detector
+    from haludet.detectors.detector import Detector
     from haludet.evaluation.evaluate import evaluate as score
     from haludet.files import write_text
     from haludet.formats.writers import json_line

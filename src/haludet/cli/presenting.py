@@ -12,7 +12,7 @@ from rich.console import Console
 from haludet.cli.checking import Job
 from haludet.cli.intake import Item
 from haludet.files import write_text
-from haludet.formats.writers import json_line, write_rows
+from haludet.formats.writers import file_format, json_line, within_excel_cells, write_rows
 from haludet.progress import track
 from haludet.records.verdict import Verdict
 from haludet.reports.html import shown_row, verdict_report
@@ -68,9 +68,12 @@ def present(
     # Ray prints its notices, which must not mix with the verdicts.
     with store_for(outputs) if outputs else nullcontext() as store, redirect_stdout(sys.stderr):
         if out:
-            write_rows(
-                out, (_submission(v) if submission else _beside(i.row, v) for i, v in results())
+            rows: Iterator[Mapping[str, Any]] = (
+                _submission(v) if submission else _beside(i.row, v) for i, v in results()
             )
+            if file_format(out) == ".xlsx" and not submission:
+                rows = (within_excel_cells(row, "claims") for row in rows)
+            write_rows(out, rows)
         elif highlighted:
             console = Console(file=stdout)
             for item, verdict in results():

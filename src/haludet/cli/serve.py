@@ -41,7 +41,7 @@ def serve(
         require(name, "serve") for name in ("uvicorn", "fastapi", "httpx", "prometheus_client")
     )
 
-    from haludet.detectors.base import Detector
+    from haludet.detectors.detector import Detector
     from haludet.serving.app import create_app
 
     settings = options.model_settings(invocation)

@@ -14,10 +14,11 @@ def _save(detector: Any, out: Path, overwrite: bool) -> None:
     from haludet.progress import log
 
     detector.save_pretrained(out, overwrite)
-    for name, row in detector.state.card.figures.items():
+    figures = (own for checker in detector.checkers for own in checker.state.card.figures.items())
+    for name, row in figures:
         if "/" not in name:
             log.info(
-                f"Held-out AUROC on {row.rows:,} {name} rows: {row.auroc.text()}; surface "
+                f"Held-out AUROC on {row.rows:,} {name} rows: {row.auroc.text()}; model-free "
                 f"baseline: {row.surface.text()}."
             )
     log.info(f"Saved the detector in {out}.")
@@ -28,10 +29,13 @@ def train(
     files: options.Files,
     reader: options.ReaderName,
     out: Destination,
-    recipe: Annotated[str, Option(help="default, paper, boundary or a TOML file.")] = "default",
+    recipe: Annotated[
+        str, Option(help="default, claims, paper, boundary or a TOML file.")
+    ] = "default",
     revision: Annotated[str | None, Option(help="The reader's Hub revision.")] = None,
     window: Annotated[int | None, Option(help="Tokens that the reader takes at once.")] = None,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
     overwrite: options.Overwrite = False,
@@ -47,7 +51,7 @@ def train(
     from haludet.formats.sources import read_records
 
     check_destination(out, overwrite)
-    records = read_records(files, options.parse_columns(columns))
+    records = read_records(files, options.parse_columns(columns), encoding=encoding)
 
     from haludet.training import pipeline
 
@@ -67,25 +71,29 @@ def calibrate(
     out: Destination,
     detector: options.DetectorName = None,
     columns: options.ColumnNames = None,
+    encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
     overwrite: options.Overwrite = False,
     device: options.Device = None,
     device_map: options.DeviceMap = None,
     precision: options.Precision = None,
+    allow_unsure: Annotated[
+        bool, Option("--allow-unsure", help="Save it even if nearly every row would be unsure.")
+    ] = False,
 ) -> None:
     """Refit probabilities and thresholds on a hundred or so of your labelled rows."""
     from haludet.detectors.storage import check_destination
     from haludet.formats.sources import read_records
 
     check_destination(out, overwrite)
-    records = read_records(files, options.parse_columns(columns))
+    records = read_records(files, options.parse_columns(columns), encoding=encoding)
 
     import haludet
 
     loaded = haludet.Detector.from_pretrained(detector, **options.model_settings(invocation))
     rates = options.given(false_alarms=false_alarms, misses=misses)
-    _save(haludet.calibrate(loaded, records, **rates), out, overwrite)
+    _save(haludet.calibrate(loaded, records, allow_unsure=allow_unsure, **rates), out, overwrite)
 
 
 def cache(

@@ -1,58 +1,27 @@
 """FunghiFunghi's detector: a fine-tuned encoder that points at the starts and ends of spans."""
 
-import threading
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from haludet.arrays import Array, logit
-from haludet.detectors.trained import Assessment, State, TrainedDetector
-from haludet.errors import HaludetError, RowError
-from haludet.fitted import Stored
+from haludet.detectors.checker import State
+from haludet.detectors.whole_answers import Assessment, WholeAnswerChecker
+from haludet.errors import RowError
+from haludet.learning.fitted import Stored
 from haludet.probing.spans.boundaries import decode_boundaries, strip_debris
 from haludet.probing.spans.settings import BoundarySettings
+from haludet.reading.boundary_model import BoundaryModel
 from haludet.reading.cache import ReadingCache
 from haludet.reading.layout import TokenizedRow, Window
 from haludet.reading.model import FrozenModel
+from haludet.reading.settings import Runtime
 from haludet.records.record import Record
 
 _BATCH_SIZE = 8
-
-
-class BoundaryModel(nn.Module):
-    def __init__(self, frozen: FrozenModel) -> None:
-        super().__init__()
-        if frozen.causal:
-            raise HaludetError(
-                f"The boundary recipe needs an encoder, and {frozen.name} is a causal model."
-            )
-        self.frozen = frozen
-        self.encoder = frozen.trainable_copy()
-        self.pointer = nn.Linear(frozen.config.hidden_size, 2)
-        self.to(frozen.device)
-
-    def forward(self, windows: Sequence[Window]) -> list[Tensor]:
-        """[answer tokens, 2] start and end logits for each window."""
-        ids = pad_sequence([torch.tensor(w.ids) for w in windows], True, self.frozen.pad_id)
-        slots = torch.arange(ids.shape[1])
-        inputs = {
-            "input_ids": ids,
-            "attention_mask": slots < torch.tensor([[len(w.ids)] for w in windows]),
-        }
-        if self.frozen.layout.uses_token_types:
-            inputs["token_type_ids"] = slots >= torch.tensor([[w.second_segment] for w in windows])
-        states = self.encoder(
-            **{name: value.long().to(self.frozen.device) for name, value in inputs.items()}
-        )[0]
-        return [
-            row[w.answer.start : w.answer.stop]
-            for row, w in zip(self.pointer(states), windows, strict=True)
-        ]
 
 
 def tokenize_without_debris(
@@ -78,24 +47,23 @@ class BoundaryState(State):
     settings: BoundarySettings
     runs: list[dict[str, Stored]]
 
+    def open_models(self, runtime: Runtime) -> list[BoundaryModel]:
+        frozen = FrozenModel(self.reader, runtime)
+        models = [BoundaryModel(frozen).eval() for _ in self.runs]
+        for model, weights in zip(models, self.runs, strict=True):
+            model.load_state_dict({name: torch.as_tensor(each) for name, each in weights.items()})
+        return models
 
-class BoundaryDetector(TrainedDetector[BoundaryState]):
-    def __init__(self, state: BoundaryState, name: str, frozen: FrozenModel) -> None:
-        super().__init__(state, name)
-        self._frozen, self._lock = frozen, threading.Lock()
-        self._models = [BoundaryModel(frozen).eval() for _ in state.runs]
-        for model, weights in zip(self._models, state.runs, strict=True):
-            model.load_state_dict(
-                {name: torch.as_tensor(weight) for name, weight in weights.items()}
-            )
 
+class BoundaryChecker(WholeAnswerChecker[BoundaryState, list[BoundaryModel]]):
     def _logits(self, windows: list[Window]) -> list[Array]:
         order = sorted(range(len(windows)), key=lambda at: len(windows[at].ids))
         found: dict[int, Any] = {}
+        models = self.models
         with self._lock, torch.inference_mode():
             for start in range(0, len(order), _BATCH_SIZE):
                 batch = order[start : start + _BATCH_SIZE]
-                by_run = [model([windows[at] for at in batch]) for model in self._models]
+                by_run = [model([windows[at] for at in batch]) for model in models]
                 for at, *runs in zip(batch, *by_run, strict=True):
                     found[at] = torch.stack(runs).mean(0).cpu().numpy()
         return [found[at] for at in range(len(windows))]
@@ -103,7 +71,7 @@ class BoundaryDetector(TrainedDetector[BoundaryState]):
     def assess(
         self, records: Sequence[Record], cache: ReadingCache | None = None
     ) -> Iterator[Assessment | RowError]:
-        rows = tokenize_without_debris(self._frozen, records)
+        rows = tokenize_without_debris(self.models[0].frozen, records)
         logits = iter(
             self._logits([w for row in rows if isinstance(row, TokenizedRow) for w in row.windows])
         )

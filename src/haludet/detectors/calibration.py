@@ -1,7 +1,7 @@
 """From a score to a probability and a verdict, by held-out scores of rows in the same condition."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from haludet.arrays import Array, sigmoid
 from haludet.detectors.conditions import SETTING_NAMES, Condition
-from haludet.fitted import Fitted, Stored
+from haludet.learning.fitted import Fitted, Stored
 from haludet.metrics.classification import auroc, youden_threshold
 from haludet.records.languages import language_name
 from haludet.records.verdict import Kind
@@ -36,6 +36,8 @@ class Decision(NamedTuple):
     verdict: Kind
     probability: float
     reason: str | None
+    validated: bool = True
+    """Whether the detector was shown to work on rows like this one."""
 
 
 def _conformal(ascending: Array, rate: float) -> float:
@@ -61,10 +63,12 @@ def _platt(
     return float(slope), float(intercept)
 
 
-def _beats_chance(scores: Array, labels: Array) -> bool:
+def _is_useful(scores: Array, labels: Array, baselines: Sequence[Array]) -> bool:
     wrong, right = labels.sum(), len(labels) - labels.sum()
     error = math.sqrt((len(labels) + 1) / (12 * wrong * right))
-    return auroc(labels, scores) > max(0.5 + 1.645 * error, _USEFUL_AUROC)
+    own = auroc(labels, scores)
+    beats_chance = own > max(0.5 + 1.645 * error, _USEFUL_AUROC)
+    return beats_chance and all(own >= auroc(labels, baseline) for baseline in baselines)
 
 
 class Pool(Fitted):
@@ -74,6 +78,7 @@ class Pool(Fitted):
     slope: float
     intercept: float
     beats_chance: bool
+    """And, for a checker of claims, every model-free baseline."""
 
     def thresholds(self, rates: Rates) -> tuple[float, float]:
         low = -_conformal(-self.wrong[::-1], rates.misses)
@@ -88,7 +93,7 @@ class Pool(Fitted):
 class Calibration(Fitted):
     pools: dict[str, Pool] = {}
     languages: dict[str, bool] = {}
-    """For each setting and language with enough rows, whether the detector beat chance there."""
+    """For each setting and language with enough rows, whether the detector is useful there."""
     shapes: list[str] = []
     """The settings and lengths that it has seen, and did not fail on."""
     youden: float | None = None
@@ -103,7 +108,9 @@ class Calibration(Fitted):
         labels: Array,
         rates: Rates,
         method: Literal["conformal", "youden"] = "conformal",
+        baselines: Sequence[Array] = (),
     ) -> Self:
+        """A condition is validated only where `scores` rank its rows as well as all `baselines`."""
         members: dict[str, list[int]] = defaultdict(list)
         by_language: dict[str, list[int]] = defaultdict(list)
         for row, condition in enumerate(conditions):
@@ -114,11 +121,14 @@ class Calibration(Fitted):
         def rarer_class(rows: list[int]) -> int:
             return int(np.bincount(labels[rows], minlength=2).min())
 
+        def useful(rows: list[int]) -> bool:
+            return _is_useful(scores[rows], labels[rows], [own[rows] for own in baselines])
+
         def vouched(rows: list[int]) -> bool:
             """A length may borrow wider thresholds only if its own rows don't speak against it."""
             if rarer_class(rows) < FEWEST_OF_EACH_CLASS:
                 return len(rows) >= _FEWEST_ALIKE
-            return _beats_chance(scores[rows], labels[rows])
+            return useful(rows)
 
         pools: dict[str, Pool] = {}
         for name, rows in sorted(members.items()):
@@ -133,12 +143,12 @@ class Calibration(Fitted):
                 wrong=np.sort(own[truth == 1]),
                 slope=slope,
                 intercept=intercept,
-                beats_chance=_beats_chance(own, truth),
+                beats_chance=useful(rows),
             )
         return cls(
             pools=pools,
             languages={
-                name: _beats_chance(scores[rows], labels[rows])
+                name: useful(rows)
                 for name, rows in sorted(by_language.items())
                 if rarer_class(rows) >= FEWEST_OF_EACH_CLASS
             },
@@ -147,26 +157,35 @@ class Calibration(Fitted):
             rates=rates,
         )
 
-    def updated(self, newer: "Calibration") -> "Calibration":
-        """`newer` for the settings that it covers, and this one for the rest."""
+    def _pool_of(self, condition: Condition) -> Pool | None:
+        return next((self.pools[n] for n in reversed(condition.pools) if n in self.pools), None)
 
-        def kept(name: str) -> bool:
-            return name.partition("/")[0] not in newer.pools
-
-        return Calibration(
-            pools={name: pool for name, pool in self.pools.items() if kept(name)} | newer.pools,
-            languages={name: good for name, good in self.languages.items() if kept(name)}
-            | newer.languages,
-            shapes=[
-                *filter(kept, self.shapes),
-                *(shape for shape in newer.shapes if not kept(shape)),
-            ],
-            youden=newer.youden,
-            rates=newer.rates,
+    def updated(self, newer: "Calibration", conditions: Sequence[Condition]) -> "Calibration":
+        """`newer` for those of its rows' `conditions` that have enough rows; the rest stays as it was."""
+        pools = {
+            name: pool for name, pool in newer.pools.items() if name.split("/")[0] not in self.pools
+        } | self.pools
+        shapes = {*self.shapes}
+        for condition, rows in Counter(conditions).items():
+            _, shape, own = condition.pools
+            pool = newer._pool_of(condition)
+            if pool is None or (rows < _FEWEST_ALIKE and shape in self.shapes):
+                continue
+            if condition.setting in self.pools:
+                works = pool.beats_chance and shape in newer.shapes
+                pools[own] = pool.model_copy(update={"beats_chance": works})
+            shapes |= {shape} & {*newer.shapes}
+        languages = self.languages | {
+            # Failing on one length is no reason to give up the language's other lengths.
+            name: good or self.languages.get(name, False)
+            for name, good in newer.languages.items()
+        }
+        return newer.model_copy(
+            update={"pools": pools, "languages": languages, "shapes": sorted(shapes)}
         )
 
     def decide(self, condition: Condition, score: float) -> Decision:
-        pool = next((self.pools[n] for n in reversed(condition.pools) if n in self.pools), None)
+        pool = self._pool_of(condition)
         line = (pool.slope, pool.intercept) if pool and self.youden is None else (1.0, 0.0)
         probability = float(sigmoid(np.array(line[0] * score + line[1])))
         has_context = condition.setting == "context"
@@ -174,7 +193,7 @@ class Calibration(Fitted):
         remedy = _CALIBRATE if has_context else f"add evidence as context, or {_CALIBRATE}"
 
         def unsure(reason: str) -> Decision:
-            return Decision("unsure", probability, reason)
+            return Decision("unsure", probability, reason, validated=False)
 
         validated = self.languages.get(condition.language_pool)
         unknown_language = (
@@ -190,9 +209,10 @@ class Calibration(Fitted):
                 f"This detector is not validated on {condition.length} answers {setting}: {remedy}."
             )
         if validated is False or not pool.beats_chance:
+            floor = "counting new words" if has_context else "chance"
             better = "use a larger reader" if has_context else "add evidence as context"
             return unsure(
-                f"This detector does little better than chance on {condition.length} answers in "
+                f"This detector does little better than {floor} on {condition.length} answers in "
                 f"{language} {setting}: {better}."
             )
         low, high = (
@@ -212,10 +232,12 @@ class Calibration(Fitted):
                 "hallucinated" if several and score > high else "unsure",
                 probability,
                 unknown_language,
+                validated=False,
             )
         if score > high:
             return Decision("hallucinated", probability, None)
         if score < low or low == high:
             return Decision("faithful", probability, None)
         help_ = "have a person check it" if has_context else "evidence as context would help"
-        return unsure(f"The score is one that both right and wrong answers get: {help_}.")
+        reason = f"The score is one that both right and wrong answers get: {help_}."
+        return Decision("unsure", probability, reason)

@@ -8,10 +8,11 @@ import numpy as np
 
 from haludet.arrays import Array
 from haludet.detectors.conditions import SETTING_NAMES, Condition
-from haludet.fitted import Fitted, Stored
-from haludet.metrics.classification import weighted_auroc
+from haludet.learning.fitted import Fitted, Stored
+from haludet.metrics.classification import auroc, weighted_auroc
 from haludet.metrics.intervals import Figure, bootstrap
 from haludet.metrics.splits import question_digests
+from haludet.reading.settings import ReaderSpec
 from haludet.records.record import Record
 
 
@@ -23,17 +24,23 @@ class ConditionFigures(Fitted):
 
 
 def figures_by_condition(
-    conditions: Sequence[Condition], labels: Array, groups: Array, scores: Array, surface: Array
+    conditions: Sequence[Condition],
+    labels: Array,
+    groups: Array,
+    scores: Array,
+    baselines: Sequence[Array],
 ) -> dict[str, ConditionFigures]:
+    """Beside each, the baseline that does best on those rows."""
     names = np.array([(*c.pools[:2], c.language_pool) for c in conditions])
     figures = {}
     for name in np.unique(names):
         rows = (names == name).any(1)
         if 0 < labels[rows].sum() < rows.sum() and rows.sum() >= 20:
+            best = max(baselines, key=lambda own: auroc(labels[rows], own[rows]))
             both = bootstrap(
-                lambda weights, rows=rows: {  # type: ignore[misc]
+                lambda weights, rows=rows, best=best: {  # type: ignore[misc]
                     "auroc": weighted_auroc(weights, labels[rows], scores[rows]),
-                    "surface": weighted_auroc(weights, labels[rows], surface[rows]),
+                    "surface": weighted_auroc(weights, labels[rows], best[rows]),
                 },
                 groups[rows],
             )
@@ -58,23 +65,22 @@ class Card(Fitted):
         named = dict(sources) if len(sources) <= 20 else {"": len(records)}
         return cls(recipe=recipe, sources=named, questions=np.unique(question_digests(records)))
 
-    def markdown(self, reader: str, revision: str | None) -> str:
+    def markdown(self, reader: ReaderSpec) -> str:
         sources = ", ".join(f"{name} ({rows:,})" for name, rows in self.sources.items() if name)
+        title = "Claim by claim, with evidence" if self.recipe == "claims" else "Whole answers"
         lines = [
-            "---\nlibrary_name: haludet\ntags: [hallucination-detection]\n---\n",
-            "# A haludet detector\n",
-            f"Made by the `{self.recipe}` recipe on `{reader}` at revision `{revision}`, from "
-            f"{sum(self.sources.values()):,} rows{f': {sources}' if sources else ''}. "
-            "Open this folder with `Detector.from_pretrained`.\n",
+            f"## {title}\n",
+            f"Made by the `{self.recipe}` recipe on `{reader.model}` at revision `{reader.revision}`, "
+            f"from {sum(self.sources.values()):,} rows{f': {sources}' if sources else ''}.\n",
             *([self.notes] if self.notes else []),
         ]
         if self.figures:
             lines += [
-                "## Held-out figures\n",
+                "### Held-out figures\n",
                 "Cross-validated on the rows that set its thresholds, split by question. AUROC is in "
-                "per cent, with 95 % intervals. The surface baseline sees only length, punctuation "
-                "and word overlap.\n",
-                "| Condition | Rows | Wrong | AUROC | Surface baseline |\n|---|---|---|---|---|",
+                "per cent, with 95 % intervals. The baseline sees only length, punctuation and "
+                "word overlap.\n",
+                "| Condition | Rows | Wrong | AUROC | Model-free baseline |\n|---|---|---|---|---|",
             ]
         for name, row in self.figures.items():
             setting, *rest = name.split("/")
@@ -83,3 +89,11 @@ class Card(Fitted):
                 f"| {condition} | {row.rows:,} | {row.wrong:,} | {row.auroc.text()} | {row.surface.text()} |"
             )
         return "\n".join(lines) + "\n"
+
+
+def model_card(checkers: Sequence[tuple[Card, ReaderSpec]]) -> str:
+    top = (
+        "---\nlibrary_name: haludet\ntags: [hallucination-detection]\n---\n\n"
+        "# A haludet detector\n\nOpen this folder with `Detector.from_pretrained`.\n"
+    )
+    return "\n".join([top, *(card.markdown(reader) for card, reader in checkers[::-1])])

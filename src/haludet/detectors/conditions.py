@@ -6,9 +6,11 @@ from haludet.records.record import Record
 from haludet.records.text import words
 
 Setting = Literal["context", "question", "statement"]
-Length = Literal["short", "medium", "long"]
+Length = Literal["short", "medium", "long", "summary", "description"]
+"""A long answer to no question is a `summary` of prose, or a `description` of JSON or a table."""
 
 _SHORT_WORDS, _MEDIUM_WORDS = 5, 60
+_FEW_CLAIMS = 2
 SETTING_NAMES = {
     "context": "with context",
     "question": "without context",
@@ -29,6 +31,15 @@ class Condition(NamedTuple):
             "short" if count <= _SHORT_WORDS else "medium" if count <= _MEDIUM_WORDS else "long",
             record.lang,
         )
+
+    @classmethod
+    def of_claims(cls, record: Record, claims: int, on_data: bool) -> Self:
+        """With each claim comes another chance of a false alarm, so their number sets the length."""
+        if claims > _FEW_CLAIMS:
+            unasked: Length = "description" if on_data else "summary"
+            return cls("context", "long" if record.question.strip() else unasked, record.lang)
+        short = len(words(record.answer)) <= _SHORT_WORDS
+        return cls("context", "short" if short else "medium", record.lang)
 
     @property
     def pools(self) -> tuple[str, str, str]:

@@ -1,5 +1,6 @@
-"""Finding a detector by name and opening it."""
+"""Finding a detector's folder by name, and opening its checkers."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,27 +8,32 @@ import huggingface_hub
 from pydantic import Field, TypeAdapter, ValidationError
 
 from haludet.detectors import storage
-from haludet.detectors.base import Detector
-from haludet.detectors.boundary import BoundaryDetector, BoundaryState
+from haludet.detectors.boundary import BoundaryChecker, BoundaryState
 from haludet.detectors.calibration import Rates
-from haludet.detectors.probing import ProbingDetector, ProbingState
-from haludet.detectors.router import BUNDLED, Router
+from haludet.detectors.checker import Checker
+from haludet.detectors.claims import ClaimsChecker, ClaimsState
+from haludet.detectors.probing import ProbingChecker, ProbingState
 from haludet.errors import HaludetError, validated
 from haludet.reading.hub import explained
-from haludet.reading.model import FrozenModel
-from haludet.reading.reader import Reader
 from haludet.reading.settings import Runtime
 
-_BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
-_STATE: TypeAdapter[ProbingState | BoundaryState] = TypeAdapter(
-    Annotated[ProbingState | BoundaryState, Field(discriminator="kind")]
-)
+BUNDLED = ("english", "multilingual")
+BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
+
+AnyChecker = Checker[Any, Any]
+AnyState = ProbingState | BoundaryState | ClaimsState
+_STATE: TypeAdapter[AnyState] = TypeAdapter(Annotated[AnyState, Field(discriminator="kind")])
+_CHECKERS: dict[str, type[AnyChecker]] = {
+    "probing": ProbingChecker,
+    "boundary": BoundaryChecker,
+    "claims": ClaimsChecker,
+}
 
 
 def _find(source: str | Path, revision: str | None) -> tuple[Path, bool]:
     """The folder, and whether it came from the Hub."""
     if source in BUNDLED:
-        return _BUNDLED_FOLDER / source, False
+        return BUNDLED_FOLDER / source, False
     if Path(source).exists():
         return Path(source), False
     if isinstance(source, Path) or source.count("/") != 1 or source.startswith((".", "/")):
@@ -41,24 +47,9 @@ def _find(source: str | Path, revision: str | None) -> tuple[Path, bool]:
         ), True
 
 
-def load(source: str | Path | None, revision: str | None = None, **options: Any) -> Detector:
-    rates = {name: options.pop(name) for name in Rates.model_fields if name in options}
-    validated(Rates, rates)
-    pinned = {
-        name: options.pop(name) for name in ("quantization", "reader_revision") if name in options
-    }
-    runtime = validated(Runtime, options)
-    if source is None:
-        return Router(lambda name: load(name, **rates, **pinned, **options))
-
-    folder, from_hub = _find(source, revision)
-    config, arrays = storage.read(folder, links_allowed=from_hub)
-    try:
-        state = _STATE.validate_python(config, context=arrays)
-    except ValidationError as error:
-        raise storage.damaged(
-            folder, ".".join(map(str, error.errors()[0]["loc"])) + " is invalid"
-        ) from None
+def _check_readers(
+    source: str | Path, state: AnyState, pinned: dict[str, Any], from_hub: bool
+) -> None:
     recorded = {"quantization": state.reader.quantization, "reader_revision": state.reader.revision}
     for name, value in pinned.items():
         if value != recorded[name]:
@@ -67,17 +58,38 @@ def load(source: str | Path | None, revision: str | None = None, **options: Any)
                 "scores: leave that option out, or train again with it."
             )
     # A local reader opens only if it is the very one that was trained on, by its weights' digest.
-    if state.reader.revision is None or (from_hub and state.reader.revision.startswith("local-")):
-        raise HaludetError(
-            f"{source} names a reader that is not pinned to a Hub revision: train it again."
-        )
+    for spec in (state.reader, *([state.embedder] if isinstance(state, ClaimsState) else [])):
+        if spec.revision is None or (from_hub and spec.revision.startswith("local-")):
+            raise HaludetError(
+                f"{source} names a reader that is not pinned to a Hub revision: train it again."
+            )
 
-    calibration = state.calibration
-    calibration = calibration.model_copy(
-        update={"rates": calibration.rates.model_copy(update=rates)}
-    )
-    state = state.model_copy(update={"calibration": calibration})
-    label = str(source) if from_hub else folder.resolve().name
-    if isinstance(state, BoundaryState):
-        return BoundaryDetector(state, label, FrozenModel(state.reader, runtime))
-    return ProbingDetector(state, label, Reader(state.reader, runtime))
+
+def load_checkers(
+    source: str | Path, revision: str | None = None, **options: Any
+) -> list[AnyChecker]:
+    rates = {name: options.pop(name) for name in Rates.model_fields if name in options}
+    validated(Rates, rates)
+    pinned: dict[str, Any] = {
+        name: options.pop(name) for name in ("quantization", "reader_revision") if name in options
+    }
+    runtime = validated(Runtime, options)
+    folder, from_hub = _find(source, revision)
+    configs, arrays = storage.read(folder, links_allowed=from_hub)
+    try:
+        states = [_STATE.validate_python(config, context=arrays) for config in configs]
+    except ValidationError as error:
+        raise storage.damaged(
+            folder, ".".join(map(str, error.errors()[0]["loc"])) + " is invalid"
+        ) from None
+
+    name, checkers = str(source) if from_hub else folder.resolve().name, []
+    for state in states:
+        _check_readers(source, state, pinned, from_hub)
+        own_rates = state.calibration.rates.model_copy(update=rates)
+        calibration = state.calibration.model_copy(update={"rates": own_rates})
+        checker = _CHECKERS[state.kind](state, name, partial(state.open_models, runtime))
+        checkers.append(checker.with_state(calibration=calibration))
+    if source not in BUNDLED:
+        checkers[0].models  # noqa: B018 - A missing or changed reader is an error now, not later.
+    return checkers

@@ -8,7 +8,8 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from haludet.arrays import logit
-from haludet.detectors.trained import Assessment, State, TrainedDetector
+from haludet.detectors.checker import State
+from haludet.detectors.whole_answers import Assessment, WholeAnswerChecker
 from haludet.errors import HaludetError, RowError, first_line
 from haludet.probing.answers.head import AnswerHead
 from haludet.probing.features.tokens import Example
@@ -16,6 +17,7 @@ from haludet.probing.spans.head import SpanHead
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader
 from haludet.reading.reading import Reading, ReadingParts
+from haludet.reading.settings import Runtime
 from haludet.records.record import Record
 
 Evidence = Literal["context", "none"]
@@ -48,16 +50,15 @@ class ProbingState(State):
             predictions=bool(self.span_heads) or any(each.log_probabilities for each in settings),
         )
 
+    def open_models(self, runtime: Runtime) -> Reader:
+        return Reader(self.reader, runtime)
 
-class ProbingDetector(TrainedDetector[ProbingState]):
-    def __init__(self, state: ProbingState, name: str, reader: Reader) -> None:
-        super().__init__(state, name)
-        self.reader = reader
 
+class ProbingChecker(WholeAnswerChecker[ProbingState, Reader]):
     def assess(
         self, records: Sequence[Record], cache: ReadingCache | None = None
     ) -> Iterator[Assessment | RowError]:
-        pairs = zip(records, self.reader.read(records, self.state.parts, cache), strict=True)
+        pairs = zip(records, self.models.read(records, self.state.parts, cache), strict=True)
         while batch := list(islice(pairs, _HEAD_BATCH)):
             rows = [Example(record, r) if isinstance(r, Reading) else r for record, r in batch]
             try:

@@ -1,6 +1,7 @@
 """A detector folder: `detector.json`, `weights.safetensors` and a model card. Nothing in it runs."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from safetensors import numpy as safetensors
 from haludet.arrays import Array
 from haludet.errors import HaludetError
 from haludet.files import atomic_folder
-from haludet.fitted import Fitted
+from haludet.learning.fitted import Fitted
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, WEIGHTS, CARD = "detector.json", "weights.safetensors", "README.md"
+_SECOND = "with_evidence"
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -31,10 +33,12 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         )
 
 
-def write(folder: Path, state: Fitted, card: str, overwrite: bool) -> None:
+def write(folder: Path, states: Sequence[Fitted], card: str, overwrite: bool) -> None:
+    """The first checker's fields stand at the top, and a second one's under `with_evidence`."""
     check_destination(folder, overwrite)
     arrays: dict[str, Array] = {}
-    config = {"format_version": FORMAT_VERSION, **state.model_dump(mode="json", context=arrays)}
+    first, *second = (state.model_dump(mode="json", context=arrays) for state in states)
+    config = {"format_version": FORMAT_VERSION, **first, **({_SECOND: second[0]} if second else {})}
     with atomic_folder(folder) as scratch:
         (scratch / CONFIG).write_text(json.dumps(config, indent=1) + "\n", encoding="utf-8")
         (scratch / WEIGHTS).write_bytes(safetensors.save(arrays))
@@ -47,7 +51,7 @@ def damaged(folder: Path, cause: str) -> HaludetError:
     )
 
 
-def read(folder: Path, links_allowed: bool) -> tuple[dict[str, Any], dict[str, Array]]:
+def read(folder: Path, links_allowed: bool) -> tuple[list[Any], dict[str, Array]]:
     """The Hub's cache keeps its files as links; any other folder must hold them itself."""
     if not (folder / CONFIG).exists():
         raise HaludetError(f"{folder} is not a detector folder: it has no {CONFIG}.")
@@ -69,6 +73,7 @@ def read(folder: Path, links_allowed: bool) -> tuple[dict[str, Any], dict[str, A
             f"{FORMAT_VERSION}: upgrade haludet."
         )
     try:
-        return config, safetensors.load_file(folder / WEIGHTS)
+        configs = [config, config.pop(_SECOND)] if _SECOND in config else [config]
+        return configs, safetensors.load_file(folder / WEIGHTS)
     except (SafetensorError, TypeError, OSError):
         raise damaged(folder, f"{WEIGHTS} is unreadable") from None

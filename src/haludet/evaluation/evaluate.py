@@ -8,15 +8,20 @@ from typing import Any
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.detectors.base import Detector
+from haludet.detectors.detector import Detector
+from haludet.detectors.loading import AnyChecker
 from haludet.detectors.probing import ProbingState
-from haludet.detectors.router import Router
-from haludet.detectors.trained import TrainedDetector
 from haludet.errors import HaludetError
 from haludet.evaluation.audit import audit
+from haludet.evaluation.claim_scores import character_figures, claim_figures
 from haludet.evaluation.span_scores import span_figures
 from haludet.formats.columns import Columns
-from haludet.metrics.classification import classification_figures, weighted_auroc
+from haludet.metrics.classification import (
+    auroc,
+    classification_figures,
+    weighted_auroc,
+    weighted_f1,
+)
 from haludet.metrics.intervals import Figure, as_json, bootstrap, weighted_mean
 from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import group_ids, question_digests
@@ -28,7 +33,7 @@ from haludet.training.labels import labelled_records
 
 Figures = dict[str, Figure]
 ALL = "all"
-_CHUNK = 256
+_CHUNK = 32
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Evaluation:
     """Answer-level figures by language, and under `ALL`."""
     spans: dict[str, Figures]
     """Span figures by language, and their mean under `ALL`."""
+    claims: Figures
+    """Figures by character and by claim, for rows with spans."""
     shortcuts: Figures
     seen_in_training: int
     layers: dict[str, dict[int, float]]
@@ -59,44 +66,54 @@ class Evaluation:
 
         return part(ALL) | {
             "unchecked": self.unchecked,
+            "claims": as_json(self.claims),
             "languages": {name: part(name) for name in self.counts if name != ALL},
             "shortcuts": {**as_json(self.shortcuts), "seen_in_training": self.seen_in_training},
         }
 
 
-def _answer_figures(
-    labels: Array, verdicts: Sequence[Verdict], surface: Array, groups: Array
+def answer_figures(
+    labels: Array, verdicts: Sequence[Verdict], shortcuts: dict[str, Array], groups: Array
 ) -> Figures:
+    novelty = [scores for name, scores in shortcuts.items() if "new_words" in name]
+    best = max(novelty, key=lambda scores: auroc(labels, scores), default=None)
     probabilities = np.array([verdict.probability for verdict in verdicts])
     kinds = np.array([verdict.verdict for verdict in verdicts])
 
     def figures(weights: Array) -> dict[str, Array]:
         found = classification_figures(weights, labels, probabilities, kinds == "hallucinated")
-        found["surface_auroc"] = weighted_auroc(weights, labels, surface)
+        found["surface_auroc"] = weighted_auroc(weights, labels, shortcuts["surface"])
+        if best is not None:
+            found["word_novelty_auroc"] = weighted_auroc(weights, labels, best)
+        found["f1_at_even_odds"] = weighted_f1(weights, labels, probabilities > 0.5)
         for truth, label in (("right", 0), ("wrong", 1)):
             for kind in ("hallucinated", "faithful"):
                 found[f"{truth}_called_{kind}"] = weighted_mean(
                     weights, kinds == kind, labels == label
                 )
-        return found | {"unsure": weighted_mean(weights, kinds == "unsure")}
+        empty = np.array([verdict.claims_nothing for verdict in verdicts])
+        return found | {
+            "unsure": weighted_mean(weights, (kinds == "unsure") & ~empty),
+            "claims_nothing": weighted_mean(weights, empty),
+        }
 
     return bootstrap(figures, groups)
 
 
-def _layer_signal(members: Sequence[Detector]) -> dict[str, dict[int, float]]:
+def _layer_signal(members: Sequence[AnyChecker]) -> dict[str, dict[int, float]]:
     return {
         f"{member.name}, {'with' if evidence == 'context' else 'no'} context": dict(
             zip(state.layers, head.layer_auroc, strict=True)
         )
         for member in members
-        if isinstance(member, TrainedDetector) and isinstance(state := member.state, ProbingState)
+        if isinstance(state := member.state, ProbingState)
         for evidence, head in state.answer_heads.items()
         if head.layer_auroc
     }
 
 
-def _judged(
-    detector: Detector, records: Sequence[Record], cache: ReadingCache, all_spans: bool
+def judged(
+    detector: Detector, records: Sequence[Record], cache: ReadingCache, all_spans: bool = False
 ) -> list[Verdict]:
     chunks = (
         detector.judge(records[at : at + _CHUNK], all_spans, cache)
@@ -113,7 +130,7 @@ def evaluate(
     cache: ReadingCache | None = None,
 ) -> Evaluation:
     records, cache = labelled_records(rows, columns), cache or ReadingCache()
-    verdicts = _judged(detector, records, cache, all_spans=False)
+    verdicts = judged(detector, records, cache, all_spans=False)
     if all(verdict.probability is None for verdict in verdicts):
         raise HaludetError(f"No row could be checked. {verdicts[0].reason}")
 
@@ -131,24 +148,23 @@ def evaluate(
         easy = shortcut_scores(own, labels, groups)
         for name in [ALL, *np.unique(languages).tolist()]:
             chosen = np.flatnonzero((languages == name) | (name == ALL))
-            answers[name] = _answer_figures(
+            answers[name] = answer_figures(
                 labels[chosen],
                 [results[at] for at in chosen],
-                easy["surface"][chosen],
+                {shortcut: scores[chosen] for shortcut, scores in easy.items()},
                 groups[chosen],
             )
         shortcuts = audit(own, easy, np.array([verdict.probability for verdict in results]))
 
-    spans = {}
+    spans, claims = {}, {}
     if any(record.spans for record in records):
         marked = [record.spans is not None for record in records]
         own, shown = list(compress(records, marked)), list(compress(verdicts, marked))
-        spans = span_figures(own, shown, _judged(detector, own, cache, all_spans=True), ALL)
+        spans = span_figures(own, shown, judged(detector, own, cache, all_spans=True), ALL)
+        claims = character_figures(own, shown) | claim_figures(own, shown)
 
-    members = list(detector.loaded.values()) if isinstance(detector, Router) else [detector]
-    trained_on = [
-        member.state.card.questions for member in members if isinstance(member, TrainedDetector)
-    ]
+    members = list(dict.fromkeys(map(detector.checker_for, records)))
+    trained_on = [member.state.card.questions for member in members]
     names, counts = np.unique([record.lang or "unknown" for record in records], return_counts=True)
     return Evaluation(
         records=records,
@@ -156,6 +172,7 @@ def evaluate(
         counts={ALL: len(records), **dict(zip(names.tolist(), counts.tolist(), strict=True))},
         answers=answers,
         spans=spans,
+        claims=claims,
         shortcuts=shortcuts,
         seen_in_training=int(
             np.isin(question_digests(records), np.concatenate([[0], *trained_on])).sum()

@@ -72,6 +72,19 @@ def _write_delimited(
         writer.writerows([_guarded(_flat(row.get(name))) for name in kinds] for row in rows)
 
 
+def within_excel_cells(row: Row, name: str) -> Row:
+    """The row, with as much of its list `name` as a cell holds, and the rest under `name_2` and on."""
+    parts: list[list[Any]] = [[]]
+    size = 0
+    for item in row[name]:
+        if (size := size + (own := len(json_line(item)) + 2)) > _EXCEL_CELL and parts[-1]:
+            parts.append([])
+            size = own
+        parts[-1].append(item)
+    more = {f"{name}_{number}": part for number, part in enumerate(parts[1:], start=2)}
+    return {**row, name: parts[0], **more}
+
+
 def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
     # In memory, since XlsxWriter would otherwise keep the cells in named temporary files.
     packed = io.BytesIO()

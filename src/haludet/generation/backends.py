@@ -19,13 +19,12 @@ def open_generator(
 
         return Endpoint(model, endpoint, **endpoint_options)
 
-    import transformers
-
     from haludet.generation.local import LocalModel
     from haludet.generation.translator import SequenceToSequence
-    from haludet.reading.model import FrozenModel, load_pretrained
+    from haludet.reading.model import FrozenModel
+    from haludet.reading.sequence_model import is_sequence_to_sequence
 
     runtime = runtime or Runtime()
-    if load_pretrained(transformers.AutoConfig, model).is_encoder_decoder:
+    if is_sequence_to_sequence(model):
         return SequenceToSequence(model, runtime.device)
     return LocalModel(FrozenModel(ReaderSpec(model=model, quantization=quantization), runtime))

@@ -29,6 +29,10 @@ def auroc(labels: Array, scores: Array) -> float:
         return float(weighted_auroc(np.ones((1, len(labels))), labels, scores)[0])
 
 
+def weighted_f1(weights: Array, truth: Array, said: Array) -> Array:
+    return np.asarray(2 * (weights @ (truth * said)) / (weights @ truth + weights @ said))
+
+
 def youden_threshold(labels: Array, scores: Array) -> float:
     """The cut that maximises sensitivity + specificity, midway between two scores."""
     wrong, right = (part[0] for part in _by_score(np.ones((1, len(labels))), labels, scores))
@@ -59,7 +63,7 @@ def classification_figures(
     return {
         "auroc": weighted_auroc(weights, labels, probabilities),
         "average_precision": (precision * wrong).sum(1) / wrong.sum(1),
-        "f1": 2 * tp / (2 * tp + fp + fn),
+        "f1": weighted_f1(weights, labels, said),
         "accuracy": (tp + tn) / total,
         "balanced_accuracy": (sensitivity + specificity) / 2,
         "mcc": np.nan_to_num(agreement / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))),

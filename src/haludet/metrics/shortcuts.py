@@ -13,7 +13,7 @@ from haludet.arrays import Array
 from haludet.metrics.classification import weighted_auroc
 from haludet.metrics.splits import assign_folds
 from haludet.records.record import Record
-from haludet.records.text import words
+from haludet.records.text import sentences, words
 
 LENGTH_BINS = 5
 
@@ -22,6 +22,21 @@ def word_overlap(record: Record) -> float:
     """The share of the answer's words that the context holds."""
     answer, evidence = words(record.answer), set(words(record.evidence))
     return sum(word in evidence for word in answer) / max(len(answer), 1)
+
+
+def word_novelty(records: Sequence[Record]) -> dict[str, Array]:
+    """Three ways to count the answer's words that are in neither the evidence nor the question."""
+    rows = []
+    for record in records:
+        known = {*words(record.evidence), *words(record.question)}
+        by_sentence = [
+            [word not in known for word in words(record.answer[start:end])]
+            for start, end in sentences(record.answer)
+        ]
+        new = [sum(marks) for marks in by_sentence]
+        rows.append([sum(new), sum(new) / max(sum(map(len, by_sentence)), 1), max(new, default=0)])
+    names = "new_words", "share_of_new_words", "new_words_in_one_sentence"
+    return dict(zip(names, np.array(rows, np.float64).T, strict=True))
 
 
 def surface_features(records: Sequence[Record]) -> Array:
@@ -73,6 +88,7 @@ def shortcut_scores(records: Sequence[Record], labels: Array, groups: Array) -> 
         scores[f"{part}_only"] = _cross_validated(_text_model(), texts, labels, groups)
     if any(record.context for record in records):
         scores["word_overlap"] = -np.array([word_overlap(record) for record in records])
+        scores |= word_novelty(records)
     return scores
 
 

@@ -23,6 +23,15 @@ def labelled_characters(record: Record) -> tuple[Array, Array]:
     return hard > 0.5, soft
 
 
+def labelled_kind(record: Record, start: int, end: int) -> str | None:
+    """From a `span_kinds` column of [start, end, "contradicted" or "unsupported"], if there is one."""
+    try:
+        kinds = {kind for a, b, kind in record.extra["span_kinds"] if a < end and b > start}
+    except (KeyError, TypeError, ValueError):
+        return None
+    return next((kind for kind in ("contradicted", "unsupported") if kind in kinds), None)
+
+
 def iou(truth: Array, marked: Array) -> float:
     union = (truth | marked).sum()
     return float((truth & marked).sum() / union) if union else 1.0

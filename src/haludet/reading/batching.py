@@ -91,6 +91,13 @@ def single_sequences(windows: Sequence[Window]) -> list[PackedSequence]:
     return [PackedSequence.of([index], windows) for index in range(len(windows))]
 
 
+def padded(rows: Sequence[Any], width: int = 0, fill: int = 0) -> Array:
+    table = np.full((len(rows), width or max(map(len, rows))), fill, dtype=np.int64)
+    for index, row in enumerate(rows):
+        table[index, : len(row)] = row
+    return table
+
+
 def alike_lengths(sequences: Sequence[Sized], budget: int) -> Iterator[list[int]]:
     """Indices in groups that, padded, hold `budget` entries at most and are two-thirds full."""
     group: list[int] = []

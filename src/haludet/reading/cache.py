@@ -7,6 +7,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import platformdirs
@@ -14,13 +15,15 @@ from safetensors import numpy as safetensors
 
 from haludet.errors import HaludetError
 from haludet.files import atomic_file
-from haludet.reading.reading import Reading
 
 DEFAULT_GIGABYTES = 20.0
 _HALVED = ("states", "anchors")
 
+Cached = TypeVar("Cached")
+"""A dataclass of arrays: a `Reading` or a `PairReading`."""
 
-def encode(reading: Reading) -> bytes:
+
+def encode(reading: Any) -> bytes:
     arrays = {field.name: getattr(reading, field.name) for field in fields(reading)}
     for name in _HALVED:
         # Scaled per vector, since float16 alone ends at 65,504 and Gemma's states do not.
@@ -30,14 +33,14 @@ def encode(reading: Reading) -> bytes:
     return zlib.crc32(body).to_bytes(4) + body
 
 
-def decode(entry: bytes) -> Reading | None:
+def decode(entry: bytes, kind: type[Cached]) -> Cached | None:
     body = entry[4:]
     if not body or zlib.crc32(body).to_bytes(4) != entry[:4]:
         return None
     arrays = safetensors.load(body)
     for name in _HALVED:
         arrays[name] = arrays[name] * arrays.pop(f"{name}_scale")
-    return Reading(**arrays)
+    return kind(**arrays)
 
 
 class ReadingCache:
@@ -60,7 +63,7 @@ class ReadingCache:
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
 
-    def get(self, key: str) -> Reading | None:
+    def get(self, key: str, kind: type[Cached]) -> Cached | None:
         """None for an entry that is missing or damaged."""
         path = self._path(key)
         try:
@@ -68,9 +71,9 @@ class ReadingCache:
             os.utime(path)
         except OSError:
             return None
-        return decode(entry)
+        return decode(entry, kind)
 
-    def put(self, key: str, reading: Reading) -> Reading:
+    def put(self, key: str, reading: Cached) -> Cached:
         """Store a reading and return it as stored, so that a first run equals a second."""
         entry = encode(reading)
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -80,7 +83,7 @@ class ReadingCache:
             self._written = 0
             self.prune()
         self._written += len(entry)
-        return decode(entry) or reading
+        return decode(entry, type(reading)) or reading
 
     def _entries(self) -> list[tuple[float, int, Path]]:
         entries = []

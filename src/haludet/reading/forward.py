@@ -13,7 +13,7 @@ from haludet.arrays import Array
 from haludet.errors import HaludetError
 from haludet.reading import statistics
 from haludet.reading.alignment import align
-from haludet.reading.batching import PackedSequence, alike_lengths
+from haludet.reading.batching import PackedSequence, alike_lengths, padded
 from haludet.reading.hardware import common_size
 from haludet.reading.layout import Window
 from haludet.reading.model import FrozenModel
@@ -25,13 +25,6 @@ PER_TOKEN = ("states", "alignment", "predictions")
 
 class _DeepEnough(Exception):
     """Ends a forward pass at the deepest layer that is used."""
-
-
-def _padded(rows: Sequence[Any], width: int = 0, fill: int = 0) -> Array:
-    table = np.full((len(rows), width or max(map(len, rows))), fill, dtype=np.int64)
-    for index, row in enumerate(rows):
-        table[index, : len(row)] = row
-    return table
 
 
 class Pass:
@@ -113,7 +106,7 @@ class Pass:
 
     def _unpack(self, group: list[int]) -> tuple[Any, ...]:
         windows = [self._windows[at] for at in group]
-        slots = _padded([self._paths[at] for at in group])
+        slots = padded([self._paths[at] for at in group])
         positions = np.arange(slots.shape[1])
 
         def mask(ranges: list[range]) -> Array:
@@ -125,7 +118,7 @@ class Pass:
         context, question = mask([w.context for w in windows]), mask([w.question for w in windows])
         context[:, 0] = question[:, 0] = 0  # A causal model's first token has outsized states.
         text = context + question + mask([w.answer for w in windows])
-        answer = _padded([w.answer for w in windows], fill=-1)
+        answer = padded([w.answer for w in windows], fill=-1)
         return (
             self._on_device(slots),
             self._on_device(np.flatnonzero(answer >= 0)),
@@ -137,20 +130,20 @@ class Pass:
         sequences, frozen, width = self._sequences, self._frozen, self._width
         inputs = {
             "input_ids": self._on_device(
-                _padded([sequence.ids for sequence in sequences], width, frozen.pad_id)
+                padded([sequence.ids for sequence in sequences], width, frozen.pad_id)
             )
         }
         slots = torch.arange(width, device=frozen.device)
         if len(self.members) > len(sequences):
             viewers = self._on_device(
-                _padded([sequence.last_viewers() for sequence in sequences], width)
+                padded([sequence.last_viewers() for sequence in sequences], width)
             )
             viewer = slots[:, None]
             visible = (viewer >= slots) & (viewer <= viewers.maximum(slots)[:, None])
             blocked = torch.zeros(visible.shape, dtype=frozen.dtype, device=frozen.device)
             inputs["attention_mask"] = blocked.masked_fill_(~visible, -torch.inf)[:, None]
             inputs["position_ids"] = self._on_device(
-                _padded([sequence.positions for sequence in sequences], width)
+                padded([sequence.positions for sequence in sequences], width)
             )
             return inputs
         lengths = self._on_device([len(sequence.ids) for sequence in sequences])

@@ -76,18 +76,18 @@ class Layout:
     ) -> None:
         self.causal, self.window = causal, window
         # Nothing else may use this tokenizer: a call through transformers would change its settings.
-        self._tokenizer = tokenizer.backend_tokenizer
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self.tokenizer = tokenizer.backend_tokenizer
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
         self._special = frozenset(tokenizer.all_special_ids)
         self._unknown: int | None = tokenizer.unk_token_id
 
-        sample = self._tokenizer.encode("a", None if causal else "a")
+        sample = self.tokenizer.encode("a", None if causal else "a")
         first = [at for at, sequence in enumerate(sample.sequence_ids) if sequence == 0]
         second = [at for at, sequence in enumerate(sample.sequence_ids) if sequence == 1]
         self._opening: list[int] = sample.ids[: first[0]]
         if primed:
-            primer = self._tokenizer.encode(f"{PRIMER}Question", add_special_tokens=False)
+            primer = self.tokenizer.encode(f"{PRIMER}Question", add_special_tokens=False)
             self._opening += primer.ids[: sum(end <= len(PRIMER) for _, end in primer.offsets)]
         self._separator: list[int] = [] if causal else sample.ids[first[-1] + 1 : second[0]]
         self._closing: list[int] = (
@@ -99,13 +99,13 @@ class Layout:
             # A tokenizer that marks the start of a word gives the answer its own space.
             texts = turns[0].rstrip(" "), turns[1].rstrip(" "), turns[2] + _CLOSING
             self._opening, self._chat_cue, self._closing = (
-                self._tokenizer.encode(text, add_special_tokens=False).ids for text in texts
+                self.tokenizer.encode(text, add_special_tokens=False).ids for text in texts
             )
         # From here on the text is users', in which a marker is only text.
-        self._tokenizer.encode_special_tokens = True
+        self.tokenizer.encode_special_tokens = True
 
     def _after_text(self, text: str) -> list[int]:
-        encoding = self._tokenizer.encode("a" + text, add_special_tokens=False)
+        encoding = self.tokenizer.encode("a" + text, add_special_tokens=False)
         return [
             id_ for id_, (_, end) in zip(encoding.ids, encoding.offsets, strict=True) if end > 1
         ]
@@ -115,7 +115,7 @@ class Layout:
         # In a chat, markup stands between the two sides, so no token may span them.
         apart = self._chat_cue is not None
         texts = [("".join(part[:3]), part[3]) if apart else "".join(part) for part in parts]
-        encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
+        encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
         results: list[TokenizedRow | RowError] = []
         for part, encoding in zip(parts, encodings, strict=True):
             try:

@@ -1,7 +1,7 @@
 """A frozen Hugging Face causal LM or encoder. Its weights load on first use."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -52,8 +52,16 @@ def load_pretrained(loader: Any, name: str, revision: str | None = None, **optio
         return loader.from_pretrained(name, trust_remote_code=False, **options)
 
 
+def _inference_classes(config: Any) -> list[int]:
+    outputs = {str(name).lower()[:6]: int(at) for at, name in (config.id2label or {}).items()}
+    wanted = ("entail", "neutra", "contra")
+    return [outputs[name] for name in wanted] if outputs.keys() >= {*wanted} else []
+
+
 class FrozenModel:
-    def __init__(self, spec: ReaderSpec, runtime: Runtime) -> None:
+    def __init__(
+        self, spec: ReaderSpec, runtime: Runtime, with_inference_head: bool = False
+    ) -> None:
         self.name = str(Path(spec.model).resolve()) if Path(spec.model).is_dir() else spec.model
         self.runtime = runtime
         revision = resolve_revision(self.name, spec.revision)
@@ -77,6 +85,8 @@ class FrozenModel:
             or getattr(text, "is_decoder", False)
         )
         self.pad_id: int = tokenizer.pad_token_id or 0
+        self.inference_classes = _inference_classes(self.config) if with_inference_head else []
+        """The outputs for entailment, neutral and contradiction, if its NLI head is loaded."""
 
         # RoBERTa's position table is two entries longer than the text it can take.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
@@ -121,6 +131,13 @@ class FrozenModel:
             and not (runtime.device_map or runtime.compile or spec.quantization)
         )
 
+    def check_layers(self, layers: Iterable[int]) -> None:
+        for layer in layers:
+            if not 1 <= layer <= self.depth:
+                raise HaludetError(
+                    f"{self.name} has layers 1 to {self.depth}, so not layer {layer}."
+                )
+
     @cached_property
     def tokenizer(self) -> Any:
         """For writing text. The layout keeps one of its own."""
@@ -136,7 +153,7 @@ class FrozenModel:
                 "device_map": self.runtime.device_map,
                 "offload_folder": self._offloaded.name,
             }
-        elif self.device.type != "cpu" or self.spec.quantization in ("8bit", "4bit"):
+        elif self.spec.quantization in ("8bit", "4bit"):
             options["device_map"] = {"": self.device}
         if "device_map" in options:
             require("accelerate", "large")
@@ -148,7 +165,9 @@ class FrozenModel:
                 bnb_4bit_quant_type="nf4",
                 bnb_4bit_compute_dtype=self.dtype,
             )
-        loader = transformers.AutoModelForCausalLM if self.causal else transformers.AutoModel
+        loader: Any = transformers.AutoModelForCausalLM if self.causal else transformers.AutoModel
+        if self.inference_classes:
+            loader = transformers.AutoModelForSequenceClassification
         model, report = load_pretrained(
             loader, self.name, self.spec.revision, output_loading_info=True, **options
         )
@@ -157,6 +176,8 @@ class FrozenModel:
                 f"{self.name} has no weights for {missing[0]}: use a complete checkpoint."
             )
         model.eval().requires_grad_(False)
+        if "device_map" not in options:  # A device map would need accelerate, which is an extra.
+            model.to(self.device)
         reuse_freed_memory()
         return self.with_fast_kernels(model)
 
@@ -170,7 +191,7 @@ class FrozenModel:
         if self._mixed:
             mix_precisions(model, self.dtype)
         if self.runtime.device_map is None:
-            speed_up_deberta(model, self.layout.window)
+            speed_up_deberta(model.base_model, self.layout.window)
         blocks = self._find_blocks(model)
         if self.spec.quantization == "int8":
             quantize(blocks)

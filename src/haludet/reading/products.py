@@ -57,7 +57,9 @@ def mix_precisions(model: Any, products: torch.dtype) -> None:
     vocabulary.register_forward_hook(lambda _module, _ids, states: states.float())
     deberta = model.config.model_type == "deberta-v2"
     # In mDeBERTa's last layer, attention scores reach 19,000.
-    delicate = set(model.encoder.layer[-1].attention.self.modules()) if deberta else set()
+    delicate = (
+        set(model.base_model.encoder.layer[-1].attention.self.modules()) if deberta else set()
+    )
     for part in model.modules():
         if type(part) is nn.Linear and products == torch.bfloat16 and part not in delicate:
             part.__class__ = NarrowingLinear

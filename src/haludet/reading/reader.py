@@ -60,11 +60,7 @@ class Reader:
     ) -> Iterator[Reading | RowError]:
         """One result for each record. A row that can't be read gives its error in its place."""
         parts = parts or ReadingParts(self.standard_layers)
-        for layer in parts.layers:
-            if not 1 <= layer <= self.frozen.depth:
-                raise HaludetError(
-                    f"{self.spec.model} has layers 1 to {self.frozen.depth}, so not layer {layer}."
-                )
+        self.frozen.check_layers(parts.layers)
         for chunk in self._chunks(records):
             yield from self._cached(chunk, parts, cache) if cache else self._read(chunk, parts)
 
@@ -98,7 +94,9 @@ class Reader:
     ) -> Iterator[Reading | RowError]:
         keys = [self.cache_key(record, parts) for record in records]
         by_key = dict(zip(keys, records, strict=True))
-        found: dict[str, Reading | RowError | None] = {key: cache.get(key) for key in by_key}
+        found: dict[str, Reading | RowError | None] = {
+            key: cache.get(key, Reading) for key in by_key
+        }
         missing = [key for key, reading in found.items() if reading is None]
         fresh = self._read([by_key[key] for key in missing], self.cached_parts(parts))
         for key, result in zip(missing, fresh, strict=True):

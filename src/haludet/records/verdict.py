@@ -10,6 +10,7 @@ from haludet.records.highlight import to_html
 Kind = Literal["hallucinated", "faithful", "unsure", "unchecked"]
 KINDS: tuple[Kind, ...] = ("hallucinated", "unsure", "unchecked", "faithful")
 """Worst first."""
+CLAIMS_NOTHING = "The answer makes no claim to check."
 ClaimKind = Literal["supported", "contradicted", "unsupported", "unsure"]
 
 
@@ -36,6 +37,12 @@ class Quote(BaseModel):
     end: int
     text: str
 
+    @property
+    def place(self) -> str:
+        """Where it is, for people, who count passages from 1."""
+        number = None if self.passage is None else f"passage {self.passage + 1}"
+        return ", ".join(filter(None, (number, self.source)))
+
 
 class Claim(BaseModel):
     """One thing that the answer asserts. `answer[start:end] == text`, counting code points."""
@@ -50,6 +57,16 @@ class Claim(BaseModel):
     """That the claim is wrong."""
     evidence: list[Quote] = []
     """The deciding text first."""
+
+
+def _claim_row(claim: Claim) -> str:
+    quotes = (f"{escape(q.text)} <small>({escape(q.place)})</small>" for q in claim.evidence)
+    cells = f"<b>{claim.verdict}</b>", escape(claim.text), "<br>".join(quotes)
+    return (
+        "<tr>"
+        + "".join(f'<td dir="auto" style="text-align:start">{c}</td>' for c in cells)
+        + "</tr>"
+    )
 
 
 class Verdict(BaseModel):
@@ -69,8 +86,15 @@ class Verdict(BaseModel):
     profile: list[tuple[int, int, float]] = Field(default=[], exclude=True, repr=False)
     """With `all_spans`: (start, end, probability) over the whole answer, given that it is wrong."""
 
+    @property
+    def claims_nothing(self) -> bool:
+        """The answer is only a refusal, a question or a courtesy."""
+        return self.reason == CLAIMS_NOTHING
+
     def _repr_html_(self) -> str:
         chance = "" if self.probability is None else f" {self.probability:.0%}"
         reason = f"<br><small>{escape(self.reason)}</small>" if self.reason else ""
         text = to_html(self.answer, [(s.start, s.end, s.probability) for s in self.spans])
-        return f"<div><b>{self.verdict}{chance}</b>{reason}{text}</div>"
+        rows = "".join(map(_claim_row, self.claims))
+        table = f'<table class="tex2jax_ignore mathjax_ignore">{rows}</table>' if rows else ""
+        return f"<div><b>{self.verdict}{chance}</b>{reason}{text}{table}</div>"

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 _NAMES = {
     "auroc": "AUROC", "surface_auroc": "AUROC of the surface baseline", "f1": "F1", "mcc": "MCC",
     "ece": "ECE", "surface": "Surface features", "within_length": "{} within bins of answer length",
+    "word_novelty_auroc": "AUROC of the best count of new words", "f1_at_even_odds": "F1 at even odds",
+    "character_f1": "F1 by character", "word_novelty_character_f1": "F1 by character of marking new words",
+    "claim_auroc": "AUROC by claim", "word_novelty_claim_auroc": "AUROC by claim of counting new words",
+    "claim_f1": "F1 by claim", "kind_agrees": "Caught claims whose kind is right",
     "surface_within_length": "Surface features within those bins",
 }  # fmt: skip
 _FRACTIONS = ("mcc", "kappa", "brier", "log_loss", "ece")
@@ -94,6 +98,10 @@ def evaluation_tables(result: "Evaluation") -> list[Table]:
             }
             tables.append(_by_language("Answers by language", result.answers, result.counts, keys))
         tables.append(_audit(result.shortcuts, "The detector", result.seen_in_training))
+    if rows := [
+        [_name(k), own.text()] for k, own in result.claims.items() if own.value is not None
+    ]:
+        tables.append(Table("Characters and claims", ["Figure", "Value (95 % interval)"], rows))
     for key, name in (("iou", "IoU"), ("spearman", "Spearman")) if result.spans else ():
         keys = {
             key: "All spans",

@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from haludet.records.highlight import pieces
-from haludet.records.verdict import Verdict
+from haludet.records.verdict import Claim, Verdict
 from haludet.reports.tables import Table
 
 _COLOURS = {"hallucinated": "red", "faithful": "green", "unsure": "yellow", "unchecked": "dim"}
@@ -20,6 +20,18 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def _plain(text: str, style: str = "") -> Text:
     """An answer must not be able to move the cursor or recolour its own verdict."""
     return Text(_CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")), style)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.replace("**", "").split())
+
+
+def _show_claim(console: Console, claim: Claim) -> None:
+    colour = "yellow" if claim.verdict == "unsure" else "red"
+    console.print(_plain(f"  {claim.verdict}: ", f"bold {colour}") + _plain(_one_line(claim.text)))
+    for quote in claim.evidence[: 2 if claim.verdict == "unsure" else 1]:
+        place = f"nearest, {quote.place}" if claim.verdict == "unsupported" else quote.place
+        console.print(_plain(f"    {place}: ", "dim") + _plain(_one_line(quote.text)))
 
 
 def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None:
@@ -35,6 +47,11 @@ def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None
     console.print(Text.assemble(*marked))
     if verdict.reason:
         console.print(_plain(verdict.reason, "dim italic"))
+    for claim in verdict.claims:
+        if claim.verdict != "supported":
+            _show_claim(console, claim)
+    if supported := sum(claim.verdict == "supported" for claim in verdict.claims):
+        console.print(_plain(f"  {supported} of {len(verdict.claims)} claims supported", "green"))
     console.print()
 
 

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from haludet.detectors.base import Detector
+from haludet.detectors.detector import Detector
 from haludet.errors import HaludetError
 from haludet.formats.rows import to_records
 from haludet.formats.sources import uploaded_rows

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
-from haludet.detectors.base import Detector
+from haludet.detectors.detector import Detector
 from haludet.formats.rows import BadRow
 from haludet.progress import log
 from haludet.records.record import Record

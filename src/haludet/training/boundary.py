@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from haludet.arrays import Array
-from haludet.detectors.boundary import BoundaryModel, tokenize_without_debris
+from haludet.detectors.boundary import tokenize_without_debris
 from haludet.errors import HaludetError
 from haludet.metrics.spans import hard_runs
 from haludet.metrics.splits import assign_folds, group_ids
 from haludet.probing.spans.settings import BoundarySettings
 from haludet.progress import log, track
+from haludet.reading.boundary_model import BoundaryModel
 from haludet.reading.layout import TokenizedRow, Window
 from haludet.reading.model import FrozenModel
 from haludet.records.record import Record

@@ -1,60 +1,82 @@
 """Setting a detector's probabilities and thresholds from labelled rows that it did not train on."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
-from haludet.arrays import Array
-from haludet.detectors.base import Detector
 from haludet.detectors.calibration import FEWEST_OF_EACH_CLASS, Calibration, Rates
 from haludet.detectors.card import figures_by_condition
-from haludet.detectors.conditions import Condition
-from haludet.detectors.router import Router, route
-from haludet.detectors.trained import Assessment, TrainedDetector
+from haludet.detectors.checker import Scored
+from haludet.detectors.claims import ClaimsChecker
+from haludet.detectors.detector import Detector, Router
+from haludet.detectors.loading import AnyChecker
 from haludet.errors import HaludetError, validated
 from haludet.formats.columns import Columns
 from haludet.metrics.classification import auroc
-from haludet.metrics.shortcuts import surface_scores
+from haludet.metrics.shortcuts import surface_scores, word_novelty
 from haludet.metrics.splits import group_ids, question_digests
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
 from haludet.records.record import Record
 from haludet.training.labels import labelled_records
 
-Trained = TypeVar("Trained", bound=TrainedDetector[Any])
 _SHORTCUT_AUROC = 0.75
+_NEARLY_ALL = 0.9
+_ROWS_AT_ONCE = 64
 
 
 def with_scores(
-    detector: Trained,
+    checker: AnyChecker,
     records: Sequence[Record],
-    scores: Array,
+    scored: Sequence[Scored],
     rates: Rates,
-    method: Literal["conformal", "youden"],
-) -> Trained:
-    """The detector, calibrated on these held-out scores."""
+    method: Literal["conformal", "youden"] = "conformal",
+) -> AnyChecker:
+    """The checker, calibrated on these held-out scores."""
     labels, groups = np.array([record.label for record in records]), group_ids(records)
-    conditions = [Condition.of(record) for record in records]
-    fitted = Calibration.fit(conditions, scores, labels, rates, method)
-    surface = surface_scores(records, labels, groups)
-    if (easy := auroc(labels, surface)) > _SHORTCUT_AUROC:
+    conditions, scores = [each.condition for each in scored], np.array([s.score for s in scored])
+    baselines, to_beat = [surface_scores(records, labels, groups)], []
+    if isinstance(checker, ClaimsChecker):
+        to_beat = list(word_novelty(records).values())
+    elif (easy := auroc(labels, baselines[0])) > _SHORTCUT_AUROC:
         log.warning(
             f"Length, punctuation and word overlap alone reach AUROC {100 * easy:.1f} on these rows "
             f"(the detector: {100 * auroc(labels, scores):.1f}), so it may have learned style and "
             "not truth. Test it on answers whose right and wrong ones look alike."
         )
-    card = detector.state.card
-    kept = {
-        name: row
-        for name, row in card.figures.items()
-        if name.partition("/")[0] not in fitted.pools
-    }
-    figures = kept | figures_by_condition(conditions, labels, groups, scores, surface)
-    return detector.with_state(
-        calibration=detector.state.calibration.updated(fitted),
+    baselines += to_beat
+    fitted = Calibration.fit(conditions, scores, labels, rates, method, to_beat and baselines)
+    card = checker.state.card
+    figures = card.figures | figures_by_condition(conditions, labels, groups, scores, baselines)
+    return checker.with_state(
+        calibration=checker.state.calibration.updated(fitted, conditions),
         card=card.model_copy(update={"figures": figures}),
     )
+
+
+def _recalibrated(
+    checker: AnyChecker, records: Sequence[Record], rates: dict[str, float], cache: ReadingCache
+) -> tuple[AnyChecker, list[str]] | None:
+    """The new checker and its verdicts on these rows, or None if they are too few."""
+    if seen := np.isin(question_digests(records), checker.state.card.questions).sum():
+        log.warning(
+            f"{seen:,} of these rows' questions were in training, which makes thresholds too bold."
+        )
+    chunks = (records[at : at + _ROWS_AT_ONCE] for at in range(0, len(records), _ROWS_AT_ONCE))
+    results = (result for chunk in chunks for result in checker.scores(chunk, cache))
+    pairs = zip(records, track(results, "Scoring", len(records)), strict=True)
+    usable = [(record, result) for record, result in pairs if result]
+    if len(usable) < len(records):
+        log.warning(f"{len(records) - len(usable):,} rows have nothing to check and are left out.")
+    counts = Counter((result.condition.setting, record.label) for record, result in usable)
+    if all(min(counts[s, 0], counts[s, 1]) < FEWEST_OF_EACH_CLASS for s, _ in list(counts)):
+        return None
+    own_rates = validated(Rates, checker.state.calibration.rates.model_dump() | rates)
+    kept, scored = zip(*usable, strict=True)
+    checker = with_scores(checker, kept, scored, own_rates)
+    return checker, [checker.state.calibration.decide(*each).verdict for each in scored]
 
 
 def calibrate(
@@ -63,42 +85,41 @@ def calibrate(
     *,
     columns: Columns | None = None,
     cache: ReadingCache | None = None,
-    false_alarms: float = 0.1,
-    misses: float = 0.1,
-) -> TrainedDetector[Any]:
-    """A copy of `detector` whose probabilities and thresholds fit these rows. Its heads don't change."""
-    rates = validated(Rates, {"false_alarms": false_alarms, "misses": misses})
+    false_alarms: float | None = None,
+    misses: float | None = None,
+    allow_unsure: bool = False,
+) -> Detector:
+    """A copy of `detector` whose probabilities and thresholds fit these rows. Its heads don't change.
+
+    Languages, lengths and error rates that the call doesn't cover stay as they were.
+    """
+    given = {"false_alarms": false_alarms, "misses": misses}
+    rates = {name: rate for name, rate in given.items() if rate is not None}
+    validated(Rates, rates)
     records = [record for record in labelled_records(rows, columns) if record.label is not None]
     if isinstance(detector, Router):
-        names = {route(record) for record in records}
-        if len(names) > 1:
+        detector, *others = {detector.member_for(record) for record in records}
+        if others:
             raise HaludetError(
                 "These rows go to both bundled detectors: name english or multilingual."
             )
-        detector = detector.member(names.pop())
-    assert isinstance(detector, TrainedDetector)
-    if seen := np.isin(question_digests(records), detector.state.card.questions).sum():
-        log.warning(
-            f"{seen:,} of these rows' questions were in training, which makes thresholds too bold."
-        )
-    results = track(detector.assess(records, cache or ReadingCache()), "Scoring", len(records))
-    scored = [
-        (r, result.score)
-        for r, result in zip(records, results, strict=True)
-        if isinstance(result, Assessment)
-    ]
-    if len(scored) < len(records):
-        log.warning(f"{len(records) - len(scored):,} rows can't be checked and are left out.")
-    by_setting = [
-        [r.label for r, _ in scored if Condition.of(r).setting == s]
-        for s in ("context", "question", "statement")
-    ]
-    right, wrong = max(((part.count(0), part.count(1)) for part in by_setting), key=min)
-    if min(right, wrong) < FEWEST_OF_EACH_CLASS:
+    checkers, verdicts = [], []
+    chosen = list(map(detector.checker_for, records))
+    for checker in detector.checkers:
+        own = [record for record, to in zip(records, chosen, strict=True) if to is checker]
+        result = own and _recalibrated(checker, own, rates, cache or ReadingCache())
+        checkers.append(result[0] if result else checker)
+        verdicts += result[1] if result else []
+    if not verdicts:
+        wrong = sum(bool(record.label) for record in records)
         raise HaludetError(
             f"Calibration needs {FEWEST_OF_EACH_CLASS} right and {FEWEST_OF_EACH_CLASS} hallucinated "
-            f"rows, all with context or all without, and there are {sum(not r.label for r, _ in scored)} "
-            f"and {sum(bool(r.label) for r, _ in scored)}: add more."
+            f"rows, all with context or all without, and there are {len(records) - wrong} and "
+            f"{wrong}: add more."
         )
-    usable, scores = zip(*scored, strict=True)
-    return with_scores(detector, usable, np.array(scores), rates, "conformal")
+    if (share := verdicts.count("unsure") / len(verdicts)) > _NEARLY_ALL and not allow_unsure:
+        raise HaludetError(
+            f"This calibration would leave {share:.0%} of its own rows unsure: check their labels, "
+            "add more rows, or pass --allow-unsure to keep it."
+        )
+    return Detector(detector.name, checkers, detector.device)

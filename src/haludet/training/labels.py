@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from haludet.detectors.base import with_language
+from haludet.detectors.languages import with_language
 from haludet.errors import HaludetError
 from haludet.formats.columns import Columns
 from haludet.formats.rows import usable_records

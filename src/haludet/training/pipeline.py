@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.detectors.boundary import BoundaryDetector, BoundaryState
+from haludet.detectors.boundary import BoundaryChecker, BoundaryState
 from haludet.detectors.calibration import Calibration, Rates
 from haludet.detectors.card import Card
-from haludet.detectors.probing import Evidence, ProbingDetector, ProbingState, evidence_of
-from haludet.detectors.trained import TrainedDetector
+from haludet.detectors.checker import Scored
+from haludet.detectors.conditions import Condition
+from haludet.detectors.detector import Detector
+from haludet.detectors.loading import AnyChecker
+from haludet.detectors.probing import Evidence, ProbingChecker, ProbingState, evidence_of
 from haludet.errors import HaludetError, require, validated
 from haludet.formats.columns import Columns
 from haludet.metrics.splits import group_ids
@@ -22,12 +25,14 @@ from haludet.probing.features.tokens import fill_cache, read_examples
 from haludet.probing.spans.head import fit_span_head
 from haludet.progress import log
 from haludet.reading.cache import ReadingCache
+from haludet.reading.pairs import PairReader
 from haludet.reading.reader import Reader
 from haludet.reading.reading import ReadingParts
 from haludet.reading.settings import Quantization, Runtime
 from haludet.records.record import Record
 from haludet.training.boundary import fit_boundary
 from haludet.training.calibrate import with_scores
+from haludet.training.claims import bundled_front_end, fit_claims
 from haludet.training.labels import (
     FEWEST_SPAN_ROWS,
     answer_shortfall,
@@ -59,7 +64,7 @@ def _fit_probing(
     rates: Rates,
     cache: ReadingCache,
     read_ahead: ReadAhead | None,
-) -> ProbingDetector:
+) -> AnyChecker:
     labelled = [record for record in records if record.label is not None] if recipe.answers else []
     marked = list(filter(teaches_where, records)) if recipe.spans else []
     whether = _by_evidence(labelled, lambda rows: answer_shortfall(rows) is None)
@@ -106,15 +111,33 @@ def _fit_probing(
         calibration=Calibration(rates=rates),
         card=Card.of(recipe.name, records),
     )
-    detector = ProbingDetector(state, recipe.name, reader)
+    checker = ProbingChecker(state, recipe.name, lambda: reader)
     if not whether:
-        return detector
-    scored = [record for rows in whether.values() for record in rows]
-    return with_scores(detector, scored, np.concatenate(held_out), rates, recipe.thresholds)
+        return checker
+    used = [record for rows in whether.values() for record in rows]
+    scored = list(map(Scored, map(Condition.of, used), np.concatenate(held_out).tolist()))
+    return with_scores(checker, used, scored, rates, recipe.thresholds)
 
 
 def _too_few_spans(marked: Sequence[Record]) -> str:
     return f"Training spans needs {FEWEST_SPAN_ROWS} rows with spans, and there are {len(marked)}: add more."
+
+
+def _fit_boundary(
+    records: list[Record], reader: Reader, recipe: Recipe, rates: Rates
+) -> AnyChecker:
+    assert recipe.boundary
+    marked = list(filter(teaches_where, records))
+    if len(marked) < FEWEST_SPAN_ROWS:
+        raise HaludetError(_too_few_spans(marked))
+    state = BoundaryState(
+        reader=reader.spec,
+        settings=recipe.boundary,
+        runs=fit_boundary(reader.frozen, recipe.boundary, marked, recipe.seed),
+        calibration=Calibration(rates=rates),
+        card=Card.of(recipe.name, marked),
+    )
+    return BoundaryChecker(state, recipe.name, partial(state.open_models, reader.frozen.runtime))
 
 
 def train(
@@ -131,7 +154,7 @@ def train(
     false_alarms: float = 0.1,
     misses: float = 0.1,
     **runtime: Any,
-) -> TrainedDetector[Any]:
+) -> Detector:
     """Train a detector on rows with a `label`, `spans` or both.
 
     `reader` is any Hugging Face causal LM or encoder; `runtime` holds the fields of `Runtime`.
@@ -144,22 +167,22 @@ def train(
         records = [record for record in records if record.answer.strip()]
     if recipe.answers and {*recipe.answers.learners} & {*TREE_LEARNERS}:
         require("treelite", "paper")
-    if not isinstance(reader, Reader):
+    if isinstance(reader, Reader):
+        spec, running = reader.spec, reader.frozen.runtime
+    else:
         spec = recipe.reader_spec(
             records, model=str(reader), revision=revision, quantization=quantization, window=window
         )
-        reader = Reader(spec, validated(Runtime, runtime))
-    if recipe.boundary is None:
-        return _fit_probing(records, reader, recipe, rates, cache or ReadingCache(), read_ahead)
-
-    marked = list(filter(teaches_where, records))
-    if len(marked) < FEWEST_SPAN_ROWS:
-        raise HaludetError(_too_few_spans(marked))
-    state = BoundaryState(
-        reader=reader.spec,
-        settings=recipe.boundary,
-        runs=fit_boundary(reader.frozen, recipe.boundary, marked, recipe.seed),
-        calibration=Calibration(rates=rates),
-        card=Card.of(recipe.name, marked),
-    )
-    return BoundaryDetector(state, recipe.name, reader.frozen)
+        running = validated(Runtime, runtime)
+    cache = cache or ReadingCache()
+    if recipe.claims:
+        preparer = bundled_front_end(PairReader(spec, running, recipe.layers))
+        checker = fit_claims(records, preparer, rates, cache, recipe.seed)
+    else:
+        reader = reader if isinstance(reader, Reader) else Reader(spec, running)
+        checker = (
+            _fit_boundary(records, reader, recipe, rates)
+            if recipe.boundary
+            else _fit_probing(records, reader, recipe, rates, cache, read_ahead)
+        )
+    return Detector(recipe.name, [checker], running.device)

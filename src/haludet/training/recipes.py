@@ -23,6 +23,8 @@ class Recipe(BaseModel):
     spans: SpanSettings | None = SpanSettings()
     boundary: BoundarySettings | None = None
     """Fine-tunes the encoder, in place of both heads."""
+    claims: bool = False
+    """Checks each claim against its evidence, in place of both heads."""
     layers: tuple[int, ...] | None = None
     """The reader's layers to probe, counted from 1. By default six, spread over its depth."""
     priming: bool = True
@@ -81,6 +83,9 @@ RECIPES = {
         priming=False,
         chat=False,
         thresholds="youden",
+    ),
+    "claims": Recipe(
+        name="claims", answers=None, spans=None, claims=True, priming=False, chat=False
     ),
     "boundary": Recipe(name="boundary", answers=None, spans=None, boundary=BoundarySettings()),
 }

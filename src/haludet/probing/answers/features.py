@@ -3,9 +3,9 @@
 import numpy as np
 
 from haludet.arrays import Array
+from haludet.learning.probes import unit_states
 from haludet.metrics.spans import labelled_characters
 from haludet.probing.answers.settings import AnswerSettings
-from haludet.probing.features.probes import unit_states
 from haludet.probing.features.tokens import Example
 
 VIEWS = ("mean", "last", "lead", "edge", "tail")

@@ -7,14 +7,14 @@ import torch
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError
-from haludet.fitted import Fitted
+from haludet.learning.fitted import Fitted
+from haludet.learning.probes import Moments, Probes, ViewStore, fit_probes
 from haludet.metrics.classification import auroc
 from haludet.metrics.splits import assign_folds
 from haludet.probing.answers import features
 from haludet.probing.answers.settings import AnswerSettings
 from haludet.probing.answers.stack import Stack, fit_stack
 from haludet.probing.answers.trajectory import FoldNetworks, fit_networks
-from haludet.probing.features.probes import Moments, Probes, ViewStore, fit_probes
 from haludet.probing.features.tokens import Example, Examples
 from haludet.progress import track
 

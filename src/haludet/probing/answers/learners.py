@@ -8,7 +8,7 @@ import torch
 
 from haludet.arrays import Array
 from haludet.errors import require
-from haludet.probing.answers.scorers import Kernel, Layers, Scorer, Trees
+from haludet.learning.scorers import Kernel, Layers, Scorer, Trees
 from haludet.probing.answers.settings import LearnerName
 
 TREE_LEARNERS = ("forest", "boosting", "xgboost", "lightgbm")

@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 
 from haludet.arrays import Array
-from haludet.fitted import Fitted, Scaler
+from haludet.learning.fitted import Fitted, Scaler
+from haludet.learning.scorers import Layers, Scorer
 from haludet.metrics.classification import auroc
 from haludet.metrics.splits import assign_folds
 from haludet.probing.answers.learners import fit_learner
-from haludet.probing.answers.scorers import Layers, Scorer
 from haludet.probing.answers.settings import AnswerSettings
 from haludet.progress import track
 

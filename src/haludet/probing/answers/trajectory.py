@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from haludet.arrays import Array
-from haludet.fitted import Fitted, Scaler, Stored
+from haludet.learning.fitted import Fitted, Scaler, Stored
 from haludet.metrics.classification import auroc
 from haludet.metrics.splits import assign_folds
 from haludet.probing.answers.network import Network, Weights, initial_weights

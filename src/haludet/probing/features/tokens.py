@@ -8,7 +8,7 @@ import numpy as np
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError, RowError
-from haludet.probing.features.probes import unit_states
+from haludet.learning.probes import unit_states
 from haludet.progress import track
 from haludet.reading.cache import ReadingCache
 from haludet.reading.reader import Reader

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from haludet.arrays import Array
-from haludet.fitted import Fitted, Scaler, Stored
+from haludet.learning.fitted import Fitted, Scaler, Stored
+from haludet.learning.probes import Moments, Probes
 from haludet.metrics.spans import labelled_characters
 from haludet.metrics.splits import assign_folds
 from haludet.probing.features.generator import generator_values
-from haludet.probing.features.probes import Moments, Probes
 from haludet.probing.features.tokens import Example, Examples
 from haludet.probing.spans.decoding import Located, decode
 from haludet.probing.spans.network import TokenRows, fit_taggers, tag

@@ -27,6 +27,24 @@ function highlighted(row) {
   return paragraph;
 }
 
+function claimItem(claim) {
+  const item = element("li", claim.verdict, element("b", "", claim.verdict), element("p", "", claim.text));
+  for (const quote of claim.evidence) {
+    const place = [quote.passage === null ? "" : `passage ${quote.passage + 1}`, quote.source].filter(Boolean).join(", ");
+    item.append(element("blockquote", "quiet", element("p", "", quote.text), element("bdi", "", place)));
+  }
+  return item;
+}
+
+function claimList(claims) {
+  const supported = claims.filter((claim) => claim.verdict === "supported");
+  const node = element("div", "claims", element("ul", "", ...claims.filter((claim) => !supported.includes(claim)).map(claimItem)));
+  if (supported.length) {
+    node.append(element("details", "", element("summary", "", `Supported claims (${supported.length})`), element("ul", "", ...supported.map(claimItem))));
+  }
+  return node;
+}
+
 function card(row) {
   const chance = row.probability === null ? "" : ` ${percent(row.probability)}`;
   const about = [row.id, row.lang, row.detector].filter(Boolean).join(" · ");
@@ -34,6 +52,7 @@ function card(row) {
   if (row.question) node.append(element("p", "question", row.question));
   node.append(highlighted(row));
   if (row.reason) node.append(element("p", "quiet", row.reason));
+  if (row.claims.length) node.append(claimList(row.claims));
   if (row.context) node.append(element("details", "", element("summary", "", "Context"), element("p", "quiet", row.context)));
   return node;
 }

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from haludet.arrays import Array
-from haludet.fitted import Fitted, Stored
+from haludet.learning.fitted import Fitted, Stored
 
 _BUFFERED_VALUES = 2**23
 

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from haludet.arrays import Array, logit
-from haludet.fitted import Fitted, Stored
+from haludet.learning.fitted import Fitted, Stored
 
 
 class Layers(Fitted):

@@ -1,0 +1,177 @@
+"""The public face: rows in, verdicts out, each row through the checker that suits it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from haludet.detectors import storage
+from haludet.detectors.card import model_card
+from haludet.detectors.claims import ClaimsChecker
+from haludet.detectors.languages import evidence_language, with_language
+from haludet.detectors.loading import BUNDLED, AnyChecker, load_checkers
+from haludet.errors import HaludetError
+from haludet.formats.columns import Columns
+from haludet.formats.rows import BadRow, to_records
+from haludet.reading.cache import ReadingCache
+from haludet.reading.hardware import choose_device
+from haludet.records.record import Passage, Record
+from haludet.records.verdict import Verdict
+
+_CHUNK_WORK = {"cpu": 10_000, "cuda": 400_000, "mps": 50_000}
+"""A few seconds' worth, in the units of `_work`."""
+
+
+def _work(row: Record | BadRow) -> int:
+    if isinstance(row, BadRow):
+        return 10
+    return 40 + len(row.answer) * (3 if row.context else 1) + row.size // 50
+
+
+def _with_missing_evidence(record: Record, verdict: Verdict) -> Verdict:
+    """An answer that may rest on what we never saw is neither cleared nor blamed."""
+    if record.unread_evidence:
+        unread = " and ".join(dict.fromkeys(record.unread_evidence))
+        reason = f"The evidence includes {unread}, which was not read: give its text as context."
+    elif record.nothing_retrieved:
+        reason = "Nothing was retrieved, so no evidence supports the answer."
+    else:
+        return verdict
+    if verdict.verdict == "unchecked" or verdict.claims_nothing:
+        return verdict
+    claims = [
+        claim if claim.verdict == "supported" else claim.model_copy(update={"verdict": "unsure"})
+        for claim in verdict.claims
+    ]
+    return verdict.model_copy(update={"verdict": "unsure", "reason": reason, "claims": claims})
+
+
+class Detector:
+    """Tells whether answers are hallucinated, where, and which evidence says so.
+
+    Get one from `from_pretrained`, `haludet.train` or `haludet.calibrate`. Threads may share it.
+    """
+
+    def __init__(self, name: str, checkers: Sequence[AnyChecker], device: str = "auto") -> None:
+        self.name, self.checkers, self.device = name, list(checkers), device
+
+    @staticmethod
+    def from_pretrained(source: str | Path | None = None, **options: Any) -> "Detector":
+        """A bundled name, a folder or a Hub id; with none, the bundled detector that suits each row.
+
+        Options are `device`, `device_map`, `precision`, `token_budget` and `compile` for the reader;
+        `false_alarms` and `misses` for the thresholds; and `revision` for a Hub id.
+        """
+        if source is None:
+            return Router({name: Detector.from_pretrained(name, **options) for name in BUNDLED})
+        checkers = load_checkers(source, **options)
+        return Detector(checkers[0].name, checkers, options.get("device", "auto"))
+
+    def check(
+        self,
+        *,
+        answer: Any,
+        question: Any = "",
+        context: Any = None,
+        history: Any = None,
+        lang: str | None = None,
+        all_spans: bool = False,
+    ) -> Verdict:
+        """The verdict on one answer. `context` is its evidence: a passage or a list of them."""
+        row = {"answer": answer, "question": question, "context": context, "history": history}
+        return self.check_many([row | {"lang": lang}], all_spans=all_spans)[0]
+
+    def check_many(
+        self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
+    ) -> list[Verdict]:
+        """A verdict for each row, in order: of records or dicts, a DataFrame or a Dataset."""
+        return list(self.stream(rows, all_spans=all_spans, columns=columns))
+
+    def stream(
+        self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
+    ) -> Iterator[Verdict]:
+        """`check_many`, lazily and in constant memory."""
+        chunk: list[Record | BadRow] = []
+        work, enough = 0, _CHUNK_WORK[choose_device(self.device).type]
+        for parsed in to_records(rows, columns, labelled=False):
+            chunk.append(parsed)
+            if (work := work + _work(parsed)) > enough:
+                yield from self._judge_parsed(chunk, all_spans)
+                chunk, work = [], 0
+        yield from self._judge_parsed(chunk, all_spans)
+
+    def _judge_parsed(self, chunk: list[Record | BadRow], all_spans: bool) -> Iterator[Verdict]:
+        records = [with_language(parsed) for parsed in chunk if isinstance(parsed, Record)]
+        verdicts = iter(self.judge(records, all_spans) if records else ())
+        for parsed in chunk:
+            if isinstance(parsed, BadRow):
+                yield Verdict(id=parsed.id, verdict="unchecked", reason=parsed.reason)
+            else:
+                yield next(verdicts)
+
+    def checker_for(self, record: Record) -> AnyChecker:
+        """Claim by claim for a row with evidence, and otherwise by what the reader knows."""
+        suited = (c for c in self.checkers if isinstance(c, ClaimsChecker) == bool(record.context))
+        return next(suited, self.checkers[0])
+
+    def judge(
+        self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
+    ) -> list[Verdict]:
+        """Verdicts for records whose languages are already identified."""
+        chosen = list(map(self.checker_for, records))
+        verdicts = {}
+        for checker in dict.fromkeys(chosen):
+            own = [record for record, to in zip(records, chosen, strict=True) if to is checker]
+            verdicts[checker] = map(
+                _with_missing_evidence, own, checker.judge(own, all_spans, cache)
+            )
+        return [next(verdicts[checker]) for checker in chosen]
+
+    def warm_up(self) -> None:
+        """Load now all that the first check would."""
+        evidence = (Passage(text="The shop opens at nine."),)
+        for checker in self.checkers:
+            context = evidence if isinstance(checker, ClaimsChecker) else ()
+            checker.judge(
+                [Record(question="Is it open?", answer=a, context=context) for a in ("Yes", "No")]
+            )
+
+    def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
+        states = [checker.state for checker in self.checkers]
+        card = model_card([(state.card, state.reader) for state in states])
+        storage.write(Path(folder), states, card, overwrite)
+
+
+class Router(Detector):
+    """With no detector named, each row goes to the bundled one that suits its languages."""
+
+    def __init__(self, members: dict[str, Detector]) -> None:
+        checkers = [checker for member in members.values() for checker in member.checkers]
+        super().__init__("bundled", checkers, members["english"].device)
+        self.members = members
+
+    def member_for(self, record: Record) -> Detector:
+        all_english = record.lang == "en" and evidence_language(record) in (None, "en")
+        return self.members["english" if all_english else "multilingual"]
+
+    def checker_for(self, record: Record) -> AnyChecker:
+        return self.member_for(record).checker_for(record)
+
+    def judge(
+        self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
+    ) -> list[Verdict]:
+        verdicts = super().judge(records, all_spans, cache)
+        # Without evidence, `multilingual`'s span head learned from ten times as many marked answers.
+        again = [
+            at
+            for at, verdict in enumerate(verdicts)
+            if all_spans and verdict.detector == "english" and not records[at].context
+        ]
+        located = self.members["multilingual"].judge([records[at] for at in again], True, cache)
+        for at, other in zip(again, located, strict=True):
+            verdicts[at] = verdicts[at].model_copy(
+                update={"spans": other.spans, "profile": other.profile}
+            )
+        return verdicts
+
+    def save_pretrained(self, folder: str | Path, overwrite: bool = False) -> None:
+        raise HaludetError("This routes between two detectors: load one by name to save it.")

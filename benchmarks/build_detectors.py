@@ -13,6 +13,7 @@ from benchmarks.filter_data import filter_sentences
 from haludet.claims.filtering import ClaimFilter
 from haludet.claims.preparing import Preparer
 from haludet.detectors.calibration import Rates
+from haludet.detectors.languages import with_language
 from haludet.detectors.loading import BUNDLED_FOLDER, load_checkers
 from haludet.reading.cache import ReadingCache
 from haludet.reading.embedder import shared_embedder
@@ -81,9 +82,16 @@ def claims(name):
     claim_filter = ClaimFilter.fit(list(sentences), np.array(list(sentences.values())), embedder)
     model, layers = CLAIM_READERS[name]
     reader = PairReader(ReaderSpec(model=model), layers=layers)
-    rows = getattr(claim_mixture, name)()
+    rows = list(map(with_language, getattr(claim_mixture, name)()))
     preparer = Preparer(claim_filter, embedder, reader)
-    return fit_claims(rows, preparer, CLAIM_RATES, ReadingCache(), calibrates=claim_mixture.calibrates)
+    return fit_claims(
+        rows,
+        preparer,
+        CLAIM_RATES,
+        ReadingCache(),
+        calibrates=claim_mixture.calibrates,
+        is_exact=claim_mixture.is_exact,
+    )
 
 
 if __name__ == "__main__":

@@ -75,4 +75,9 @@ def calibrates(row):
     """A scenario has five wrong twins or so, and one is enough to set thresholds by."""
     if row.extra["source"] != "scenarios" or not row.label:
         return True
-    return row.id == f"{row.group}-{zlib.crc32(row.group.encode()) % 3}"
+    twins = 5 if row.lang == "en" else 3
+    return row.id == f"{row.group}-{zlib.crc32(row.group.encode()) % twins}"
+
+
+def is_exact(row):
+    return not row.extra["source"].startswith("ragtruth")

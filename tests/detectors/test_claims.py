@@ -193,14 +193,17 @@ def test_a_neighbours_value_is_contradicted_by_the_right_place(bundled, context,
     assert (wrong.claims[0].verdict, wrong.claims[0].evidence[0].text) == ("contradicted", quoted)
 
 
-def test_the_question_says_which_plan_a_claim_is_about(bundled):
+@pytest.mark.parametrize(
+    "answer", ["It comes with {} GB.", "If you take it, you get {} GB of storage for your files."]
+)
+def test_the_question_says_which_plan_a_claim_is_about(bundled, answer):
     right, wrong = (
-        bundled.check(question="What do I get with Pro?", answer=answer, context=PLANS)
-        for answer in (
-            f"For that price you get {n} GB of storage, which is included every month."
-            for n in (200, 20)
+        bundled.check(
+            question="How much storage does Pro have?", answer=answer.format(size), context=PLANS
         )
+        for size in (200, 20)
     )
+    assert wrong.claims[0].evidence[0].passage == 1
     assert right.verdict == "faithful" != wrong.verdict
 
 
@@ -290,7 +293,7 @@ def test_the_answers_own_language_decides_whether_it_can_be_cleared(bundled):
 
 
 def test_odd_answers_with_evidence_get_verdicts_at_once(bundled):
-    answers = ["", " ", "." * 100_000, "a\n" * 20_000, "|", "🙂"]
+    answers = ["", " ", "." * 100_000, "A\n" * 20_000, "|", "🙂"]
     verdicts = bundled.check_many({"answer": answer, "context": POOL} for answer in answers)
     assert [v.verdict for v in verdicts] == ["unchecked"] * 2 + ["unsure", "unchecked"] + [
         "unsure"
@@ -310,10 +313,11 @@ def test_threads_and_batches_change_no_claim(bundled, examples):
 
 def test_a_notebook_shows_claims_with_their_evidence_as_text(bundled):
     html = bundled.check(
-        answer="A <b> tag costs 9 euros.", context="A <b> tag costs 7 euros."
+        answer="The book about the <b> tag costs 9 euros.",
+        context="The book about the <b> tag costs 7 euros.",
     )._repr_html_()
     assert (
         "contradicted" in html
-        and "A &lt;b&gt; tag costs 7 euros." in html
+        and "the &lt;b&gt; tag costs 7 euros." in html
         and "<b> tag" not in html
     )

@@ -49,13 +49,16 @@ def _ranked(prepared: PreparedClaim, features: ClaimFeatures, doubt: Array) -> l
     beside = np.convolve(doubt, [0.5, 1, 0, 1, 0.5])[2:-2] * (1 - doubt) + 0.5 * doubt
     around = (beside + 0.1) * matches.weights[own].clip(0.3)
     wrong = doubt / doubt.sum() * doubt.max() ** 0.5
+    words = prepared.selection.weights * [term.quantity is None for term in matches.terms]
+    words = np.where(matches.is_name, words.max(), words)
+    words /= max(words.sum(), 1e-6)
     # Rounded from a softmax fit to the deciding passages of the training scenarios.
     fit = (
-        2.3 * weights @ covered / max(weights.sum(), 1e-6)
+        (2.9 * weights / max(weights.sum(), 1e-6) - 2.3 * words) @ covered
+        + 3.8 * words @ matches.in_headings[:, chosen] ** 1.5
         - 4.4 * wrong @ covered[own]
-        + (3.3 * around / around.sum() + 1.9 * wrong + 2.7 / len(doubt)) @ features.attention
-        + 2.1 * prepared.focus[prepared.index.passage_of[chosen]]
-        - 3.5 * prepared.topic[chosen]
+        + (2.4 * around / around.sum() + 3.8 * wrong + 2.5 / len(doubt)) @ features.attention
+        + 1.2 * prepared.focus[prepared.index.passage_of[chosen]]
         + 1.0 * (np.arange(len(chosen)) == 0)
     )
     ranked: list[int] = []
@@ -103,11 +106,8 @@ def _rival(prepared: PreparedClaim, deciding: int) -> Statement | None:
     own = index.passage_of == index.passage_of[deciding]
     by_passage = index.by_passage(covered)[:, index.passage_of]
     named = np.maximum(matches.in_headings[:, deciding], matches.in_text[:, own.argmax()]) > 0.85
-    proper = [
-        term.start > 0 and prepared.claim.text[term.start].isupper() for term in matches.terms
-    ]
-    in_title = matches.in_headings[:, deciding] > 0.85
-    apart = ((named & (words > 0.6) & (in_title | proper))[:, None] & (by_passage < 0.6)).any(0)
+    in_title = (matches.in_headings[:, deciding] > 0.85) & (words > 0.6)
+    apart = ((named & (in_title | matches.is_name))[:, None] & (by_passage < 0.6)).any(0)
     topic = index.by_passage(prepared.topic)[index.passage_of]
     apart |= topic < _SAYS_THE_SAME * topic[deciding] - 0.02
     fits = ~own & ~apart & (likeness >= max(_SAYS_THE_SAME * likeness[deciding], _ON_THE_POINT))

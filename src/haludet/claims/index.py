@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import chain, groupby, pairwise
 
 import numpy as np
+import regex
 
 from haludet.arrays import Array
 from haludet.claims.quantities import Quantity
@@ -17,6 +18,7 @@ from haludet.reading.embedder import Embedder
 from haludet.records.languages import identify
 from haludet.records.record import Passage
 
+_NAME = regex.compile(r"(?<=[\p{L}\p{N},] )\p{Lu}\p{L}")
 _OPENING_WORDS = 6
 _UNRELATED, _ALIKE = 0.13, 0.55
 """Cosines of word vectors."""
@@ -30,6 +32,8 @@ class Matches:
     terms: list[Term]
     weights: Array
     """[N]: how much each term says. Common words say little."""
+    is_name: Array
+    """[N]: it has a capital in mid-sentence. "Pro" is a common word, but a telling name."""
     tokens: int
     in_text: Array
     """[N, S]"""
@@ -174,5 +178,8 @@ class EvidenceIndex:
                 weights[at] = 0.6 if term.quantity.in_words else 1.0
             if term.key and term.key in self._words:
                 by_word[at, self._words[term.key]] = 1
+        is_name = np.array([bool(_NAME.match(text, term.start)) for term in own])
         in_headings = self._headings.best(by_word)[:, self._heading_of]
-        return Matches(own, weights, int(counts.sum()), self._texts.best(by_word), in_headings)
+        return Matches(
+            own, weights, is_name, int(counts.sum()), self._texts.best(by_word), in_headings
+        )

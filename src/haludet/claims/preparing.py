@@ -80,7 +80,7 @@ class _Answer:
         return EvidenceIndex(found, self._record.lang, self._preparer.embedder) if found else None
 
     def _users_words(self, prepared: PreparedClaim) -> str:
-        if self._own_case is None or prepared.claim.answers_question:
+        if self._own_case is None:
             return ""
         text, deciding = prepared.claim.text, prepared.selection.chosen[0]
         by_user = self._own_case.match(text, self._record.lang)
@@ -88,6 +88,8 @@ class _Answer:
         if useful is None:
             return ""
         said = self._own_case.statements[useful].text
+        if said in prepared.claim.lead:
+            return ""
         if said not in self._contradicted:
             pair = Pair(prepared.premise.text, said)
             (reading,) = self._preparer.reader.read([pair], self._cache)

@@ -23,7 +23,7 @@ def _naming(matches: Matches, index: EvidenceIndex) -> Array:
     names_itself = index.is_field.copy()
     names_itself[index.passage_starts] = True
     named = np.maximum(matches.in_headings, matches.in_text * names_itself) > _SAME_WORD
-    return np.asarray(named & (matches.weights >= _TELLING)[:, None])
+    return np.asarray(named & ((matches.weights >= _TELLING) | matches.is_name)[:, None])
 
 
 def _can_name(term: Term, question: str) -> bool:

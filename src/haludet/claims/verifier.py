@@ -20,6 +20,17 @@ class Scores(NamedTuple):
     words: Array
 
 
+def probed_views(features: ClaimFeatures) -> Array:
+    """[words, layers + 1, width]: the last layer, which knows most, has two probes."""
+    states = features.word_states
+    return np.concatenate([states, states[:, -1:]], 1, dtype=np.float32)
+
+
+def with_worst_word(claim: float, words: Array) -> float:
+    """The two networks err differently, so their blend ranks claims better than either."""
+    return 0.65 * claim + 0.45 * float(words.max())
+
+
 def word_table(features: ClaimFeatures, probed: Array, claim_probed: Array) -> Array:
     """A row for each word: its own values, its neighbours', and the whole claim's."""
     own = np.column_stack([features.words, probed])
@@ -57,10 +68,10 @@ class Verifier(Fitted):
     """None if no training row said which kind its error was: then the reader's NLI head decides."""
 
     def __call__(self, features: ClaimFeatures) -> Scores:
-        probed = self.word_probes(features.word_states)
+        probed = self.word_probes(probed_views(features))
         claim_probed = self.claim_probes(features.claim_states)
         words = self.words(word_table(features, probed, claim_probed))
         row = claim_row(features, probed, claim_probed, words)[None]
         _, neutral, contradiction = features.claim[:3]
         kind = self.contradicted(row)[0] if self.contradicted else contradiction - neutral
-        return Scores(float(self.wrong(row)[0]), float(kind), words)
+        return Scores(with_worst_word(float(self.wrong(row)[0]), words), float(kind), words)

@@ -61,7 +61,10 @@ class ClaimsChecker(Checker[ClaimsState, Preparer]):
 
     def _scored(self, record: Record, findings: Sequence[Finding]) -> Scored:
         scores = np.array([found.scores.wrong for found in findings])
-        return Scored(Condition.of_claims(record, len(findings), findings[0].on_data), self.state.combiner(scores))
+        return Scored(
+            Condition.of_claims(record, len(findings), findings[0].on_data),
+            self.state.combiner(scores),
+        )
 
     def scores(
         self, records: Sequence[Record], cache: ReadingCache | None = None

@@ -47,7 +47,10 @@ def _wrong_words(record: Record, prepared: PreparedClaim) -> Array | None:
 
 
 def label_claims(
-    records: Sequence[Record], read: Iterable[tuple[int, PreparedClaim, ClaimFeatures]], seed: int
+    records: Sequence[Record],
+    read: Iterable[tuple[int, PreparedClaim, ClaimFeatures]],
+    seed: int,
+    is_exact: Callable[[Record], bool],
 ) -> tuple[list[LabelledClaim], list[list[int]]]:
     """The distinct claims, and for each record the numbers of its own.
 
@@ -70,7 +73,17 @@ def label_claims(
             )
             kind = labelled_kind(record, *prepared.claim.sentence.span)
             contradicted = kind == "contradicted" if kind and wrong else None
-            claims.append(LabelledClaim(halved, folds[row], wrong, words, contradicted, prepared.index.is_data))
+            claims.append(
+                LabelledClaim(
+                    halved,
+                    folds[row],
+                    wrong,
+                    words,
+                    contradicted,
+                    prepared.index.is_data,
+                    is_exact(record),
+                )
+            )
         by_record[row].append(numbers[key])
 
     for record, own in zip(records, by_record, strict=True):
@@ -100,8 +113,12 @@ def fit_claims(
     cache: ReadingCache,
     seed: int = 0,
     calibrates: Callable[[Record], bool] = lambda _: True,
+    is_exact: Callable[[Record], bool] = lambda _: True,
 ) -> AnyChecker:
-    """Every row teaches the verifier; those that `calibrates` accepts also set the thresholds."""
+    """Every row teaches the verifier; those that `calibrates` accepts also set the thresholds.
+
+    Rows whose labels are exact count for more.
+    """
     usable = [record for record in records if record.context and record.label is not None]
     if not usable:
         raise HaludetError(
@@ -114,7 +131,7 @@ def fit_claims(
     if shortfall := answer_shortfall(usable):
         raise HaludetError(shortfall)
     read = track(read_claims(preparer, usable, cache), "Reading claims")
-    claims, by_record = label_claims(usable, read, seed)
+    claims, by_record = label_claims(usable, read, seed, is_exact)
     if (wrong := sum(bool(claim.wrong) for claim in claims)) < FEWEST_OF_EACH_CLASS:
         raise HaludetError(
             f"Training needs {FEWEST_OF_EACH_CLASS} claims that are known to be wrong, and there are "

@@ -7,14 +7,21 @@ import numpy as np
 
 from haludet.arrays import Array
 from haludet.claims.features import ClaimFeatures
-from haludet.claims.verifier import Scores, Verifier, claim_row, word_table
+from haludet.claims.verifier import (
+    Scores,
+    Verifier,
+    claim_row,
+    probed_views,
+    with_worst_word,
+    word_table,
+)
 from haludet.learning.networks import Schedule, fit_network
 from haludet.learning.probes import Moments, Probes, fit_probes
 
 WORD_PENALTY = 0.5
 CLAIM_PENALTIES = (0.5,)
 WORD_SCHEDULE = Schedule(units=48, steps=1200, batch_size=512, decay=0.3)
-CLAIM_SCHEDULE = Schedule(units=32, steps=600, batch_size=256, decay=0.6)
+CLAIM_SCHEDULE = Schedule(units=64, steps=500, batch_size=384, decay=1.5)
 _FEWEST_OF_EACH_KIND = 20
 
 
@@ -27,6 +34,8 @@ class LabelledClaim:
     wrong_words: Array | None
     contradicted: bool | None
     on_data: bool
+    is_exact: bool
+    """Its label is sure, as a twin's is. People who mark long answers miss things and disagree."""
     weight: float = 1.0
 
 
@@ -39,17 +48,18 @@ def _word_weights(claim: LabelledClaim) -> Array:
 
 
 def _word_probes(claims: Sequence[LabelledClaim]) -> tuple[Probes, list[Array]]:
-    moments = Moments(max(claim.fold for claim in claims) + 1)
+    """One for each layer, and one more for the last that learns from exact labels alone."""
+    folds = max(claim.fold for claim in claims) + 1
+    of_all, of_exact = Moments(folds), Moments(folds)
     for claim in claims:
         if claim.wrong_words is not None:
-            moments.add(
-                claim.fold,
-                claim.features.word_states.astype(np.float32),
-                claim.wrong_words,
-                _word_weights(claim),
-            )
-    by_fold = moments.solve(WORD_PENALTY)
-    held_out = [by_fold[each.fold](each.features.word_states.astype(np.float32)) for each in claims]
+            states, weights = claim.features.word_states.astype(np.float32), _word_weights(claim)
+            of_all.add(claim.fold, states, claim.wrong_words, weights)
+            if claim.is_exact:
+                of_exact.add(claim.fold, states[:, -1:], claim.wrong_words, weights)
+    solved = zip(of_all.solve(WORD_PENALTY), of_exact.solve(WORD_PENALTY), strict=True)
+    by_fold = list(map(Probes.joined, solved))
+    held_out = [by_fold[each.fold](probed_views(each.features)) for each in claims]
     return Probes.average(by_fold), held_out
 
 
@@ -69,6 +79,7 @@ def fit_verifier(claims: Sequence[LabelledClaim], seed: int) -> tuple[Verifier, 
     """The verifier, and each claim's scores from heads that never saw its fold."""
     labels = np.array([bool(claim.wrong) for claim in claims], np.float32)
     weights = np.array([claim.weight * (claim.wrong is not None) for claim in claims])
+    trust = np.array([1 + claim.is_exact for claim in claims])
     folds = np.array([claim.fold for claim in claims])
     word_probes, probed = _word_probes(claims)
     claim_probes, claim_probed = _claim_probes(claims, labels, folds)
@@ -83,14 +94,16 @@ def fit_verifier(claims: Sequence[LabelledClaim], seed: int) -> tuple[Verifier, 
                 for c, n in zip(claims, lengths, strict=True)
             ]
         ),
-        np.concatenate([_word_weights(claim) * claim.weight**0.5 for claim in claims]),
+        np.concatenate([_word_weights(claim) * claim.weight**0.5 for claim in claims])
+        * trust.repeat(lengths),
         folds.repeat(lengths),
         WORD_SCHEDULE,
         seed,
     )
     by_claim = np.split(word_scores, np.cumsum(lengths)[:-1])
     table = np.array([claim_row(*each, own) for each, own in zip(inputs, by_claim, strict=True)])
-    wrong, scores = fit_network(table, labels, weights, folds, CLAIM_SCHEDULE, seed)
+    wrong, scores = fit_network(table, labels, weights * trust, folds, CLAIM_SCHEDULE, seed)
+    scores = np.array(list(map(with_worst_word, scores.tolist(), by_claim)))
 
     kinds = [claim.contradicted for claim in claims]
     contradicted, kind_scores = None, np.zeros(len(claims))

@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint browser
 
 demo: .venv/ready
-	$(BIN)/haludet check examples/answers.jsonl
+	$(BIN)/haludet check examples/answers.jsonl --format text
 
 test: .venv/ready browser
 	$(BIN)/pytest -q

@@ -60,11 +60,12 @@ def english():
 
 def multilingual():
     counts = dict.fromkeys(["ar", "de", "es", "hi", "zh", "am"], 110) | {"fr": 260, "cross": 80}
-    counts |= dict.fromkeys(["ru", "tr", "vi", "th", "ja", "pt"], 30)
+    counts |= dict.fromkeys(["ru", "tr", "vi", "th", "ja", "pt"], 30) | {"en": 40}
     return [
         *from_source("scenarios", chain(*(rows[:4] for rows in scenarios(english=False)))),
         *grounded(counts),
         *short_replies(english=False),
+        *sample(short_replies(english=True), 200),
         *from_source("facts", bangla_statements()),
         *from_source("scenarios", chain(*(rows[:4] for rows in scenarios(english=True)[::7]))),
         *ragtruth("qa", 24),

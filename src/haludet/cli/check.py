@@ -31,7 +31,8 @@ def check(
         bool, Option("--all-spans", help="Locate spans as if every answer were wrong.")
     ] = False,
     format: Annotated[
-        Literal["verdicts", "mushroom"], Option(help="mushroom writes a Mu-SHROOM submission.")
+        Literal["verdicts", "text", "mushroom"],
+        Option(help="text prints as on a terminal; mushroom writes a Mu-SHROOM submission."),
     ] = "verdicts",
     columns: options.ColumnNames = None,
     encoding: options.Encoding = None,
@@ -66,6 +67,6 @@ def check(
         items = intake.from_row(options.given(question=question, answer=answer, context=passages))
     settings = options.model_settings(invocation)
     job = checking.Job(detector, settings, ray, all_spans or format == "mushroom")
-    counted = presenting.present(job, items, out, report, submission=format == "mushroom")
+    counted = presenting.present(job, items, out, report, format)
     if files:
         log.info(" ".join([counted, *intake.summary()]))

@@ -48,13 +48,14 @@ def _counted_as(verdict: Verdict) -> str:
 
 
 def present(
-    job: Job, items: Iterator[Item], out: Path | None, report: Path | None, submission: bool
+    job: Job, items: Iterator[Item], out: Path | None, report: Path | None, format: str
 ) -> str:
     """Runs the job, and returns a sentence that counts its verdicts."""
     counts: Counter[str] = Counter()
     shown: list[dict[str, Any]] = []
     stdout = sys.stdout
-    highlighted = stdout.isatty() and not out and not submission
+    submission = format == "mushroom"
+    highlighted = (format == "text" or stdout.isatty()) and not out and not submission
     outputs = [path for path in (out, report) if path]
 
     def results() -> Iterator[tuple[Item, Verdict]]:

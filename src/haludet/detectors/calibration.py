@@ -160,6 +160,11 @@ class Calibration(Fitted):
     def _pool_of(self, condition: Condition) -> Pool | None:
         return next((self.pools[n] for n in reversed(condition.pools) if n in self.pools), None)
 
+    def has_seen(self, condition: Condition) -> bool:
+        """Whether it holds anything about answers of this kind, good or bad."""
+        _, shape, own = condition.pools
+        return shape in self.shapes or shape in self.pools or own in self.pools
+
     def updated(self, newer: "Calibration", conditions: Sequence[Condition]) -> "Calibration":
         """`newer` for those of its rows' `conditions` that have enough rows; the rest stays as it was."""
         pools = {

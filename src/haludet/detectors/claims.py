@@ -85,6 +85,8 @@ class ClaimsChecker(Checker[ClaimsState, Preparer]):
             fields = {"verdict": "unsure", "probability": 0.0, "reason": CLAIMS_NOTHING}
             return self.unchecked(record).model_copy(update=fields)
         (condition, score), calibration = self._scored(record, findings), self.state.calibration
+        if condition.length in ("summary", "description") and not calibration.has_seen(condition):
+            condition = condition._replace(length="long")
         decision = calibration.decide(condition, score)
         if decision.validated and (other := evidence_language(record)) not in (
             None,

@@ -11,6 +11,7 @@ from haludet.formats.messages import is_message
 from haludet.formats.traces import as_span
 
 _NOT_AN_INDEX = {"role", "content", "text", "type", "value"}
+_WRAPPERS = ("data", "rows", "records", "results", "items")
 
 
 def _has_message(values: Any) -> bool:
@@ -84,6 +85,6 @@ def document_rows(value: Any, columns: Columns | None) -> list[Any]:
             return [{"id": name} | row for name, row in value.items()]
         shared = {name: cell for name, cell in own.items() if cells.key(name) == "context"}
         inner = _inner_rows({n: cell for n, cell in own.items() if n not in shared}, columns)
-        if inner or [] in value.values():
+        if inner or any(value.get(name) == [] for name in _WRAPPERS):
             return [shared | row if isinstance(row, dict) else row for row in inner]
     return [value]

@@ -3,6 +3,8 @@
 The bundled detectors run with default settings, on test files only. Readings are cached.
 """
 
+from functools import partial
+
 import numpy as np
 
 import haludet
@@ -18,7 +20,7 @@ from haludet.reading.cache import ReadingCache
 
 RAGTRUTH = ("ragtruth-qa", "ragtruth-summary", "ragtruth-data")
 SETS = {
-    **{name: lambda name=name: load(f"evidence/{name}.test") for name in (*RAGTRUTH, "chat")},
+    **{name: partial(load, f"evidence/{name}.test") for name in (*RAGTRUTH, "chat")},
     "grounded": splits.grounded_test,
 }
 ANSWERS = {

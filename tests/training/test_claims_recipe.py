@@ -52,7 +52,7 @@ def test_the_claims_of_a_long_answer_all_reach_a_workbook(folder, command, jsonl
 @pytest.mark.parametrize(
     ("change", "reader", "message"),
     [
-        ({"context": None}, "deberta", "rows with evidence"),
+        ({"context": None, "passage": None}, "deberta", "rows with evidence"),
         ({"spans": None}, "deberta", "add spans"),
         ({}, "llama", "needs an encoder"),
     ],

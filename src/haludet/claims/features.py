@@ -41,6 +41,11 @@ class ClaimFeatures:
     attention: Array
     """[N, chosen statements]: how closely the reader ties each word to each statement."""
 
+    @property
+    def inference(self) -> Array:
+        """The reader's log-probabilities of entailment, neutral and contradiction."""
+        return self.claim[:3]
+
 
 def own_terms(prepared: PreparedClaim) -> Array:
     """Which terms belong to the sentence itself, and not to the lead before it."""

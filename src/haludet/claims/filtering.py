@@ -13,6 +13,7 @@ from haludet.claims.sentences import word_count
 from haludet.claims.splitting import Sentence
 from haludet.learning.fitted import Fitted, Scaler, Stored
 from haludet.reading.embedder import Embedder
+from haludet.records.refusals import is_refusal
 
 _CLAUSE_BREAK = regex.compile(
     r"\s[-–—]\s|—|[;；]|: |：|,? (?:but|although|though|however|because|aber|mais|pero|mas|ma|но|maar)\b"
@@ -31,6 +32,11 @@ def _features(texts: Sequence[str], embedder: Embedder) -> Array:
         for text in texts
     ]
     return np.hstack([embedder.sentences(texts), np.reshape(form, (-1, 3))])
+
+
+def _shrugs(text: str) -> bool:
+    """ "IDK" looks like any other short answer."""
+    return word_count(text) <= 3 and is_refusal(text)
 
 
 class ClaimFilter(Fitted):
@@ -76,7 +82,10 @@ class ClaimFilter(Fitted):
                 return whole[text] > _NOTHING_DESPITE_NUMBER and len(clauses[text]) < 2
             return all(chances.get(part, 1) > _CLAUSE_SURELY_CLAIMS for part in clauses[text])
 
-        return {text: None if is_empty(text) else chance for text, chance in whole.items()}
+        return {
+            text: None if is_empty(text) or _shrugs(text) else chance
+            for text, chance in whole.items()
+        }
 
     def keep_claims(
         self, answers: Sequence[Sequence[Sentence]], embedder: Embedder

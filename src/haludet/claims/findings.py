@@ -6,6 +6,7 @@ import numpy as np
 
 from haludet.arrays import Array, sigmoid
 from haludet.claims.features import NEGATION, ClaimFeatures, own_terms
+from haludet.claims.plain_errors import has_no_footing, replaced_values
 from haludet.claims.preparing import PreparedClaim
 from haludet.claims.splitting import Sentence
 from haludet.claims.statements import Statement
@@ -14,6 +15,7 @@ from haludet.claims.values import is_like
 from haludet.claims.verifier import Scores
 
 _CERTAIN = 6.0
+_SUSPECT = -1.0
 _MOST_QUOTES = 3
 _SAYS_THE_SAME = 0.85
 _ON_THE_POINT = 0.45
@@ -36,7 +38,9 @@ class Finding:
     """Another passage says otherwise than the one that the claim follows."""
 
 
-def _ranked(prepared: PreparedClaim, features: ClaimFeatures, doubt: Array) -> list[int]:
+def _ranked(
+    prepared: PreparedClaim, features: ClaimFeatures, doubt: Array, deciding: int | None
+) -> list[int]:
     """The chosen statements that bear on the claim, by how well they match all but its wrong words.
 
     Those may well come from a neighbouring row, which is then not the one that decides.
@@ -52,14 +56,17 @@ def _ranked(prepared: PreparedClaim, features: ClaimFeatures, doubt: Array) -> l
     words = prepared.selection.weights * [term.quantity is None for term in matches.terms]
     words = np.where(matches.is_name, words.max(), words)
     words /= max(words.sum(), 1e-6)
-    # Rounded from a softmax fit to the deciding passages of the training scenarios.
+    # Set by a softmax fit to the training scenarios' deciding passages, with more weight on words,
+    # which hold for any reader.
     fit = (
-        (2.9 * weights / max(weights.sum(), 1e-6) - 2.3 * words) @ covered
+        2.9 * weights @ covered / max(weights.sum(), 1e-6)
         + 3.8 * words @ matches.in_headings[:, chosen] ** 1.5
         - 4.4 * wrong @ covered[own]
         + (2.4 * around / around.sum() + 3.8 * wrong + 2.5 / len(doubt)) @ features.attention
-        + 1.2 * prepared.focus[prepared.index.passage_of[chosen]]
-        + 1.0 * (np.arange(len(chosen)) == 0)
+        + 1.8 * prepared.focus[prepared.index.passage_of[chosen]]
+        - 2.0 * prepared.topic[chosen]
+        + 0.9 * (np.arange(len(chosen)) == 0)
+        + _CERTAIN * np.equal(chosen, -1 if deciding is None else deciding)
     )
     ranked: list[int] = []
     so_far = np.zeros(len(weights))
@@ -100,6 +107,8 @@ def _rival(prepared: PreparedClaim, deciding: int) -> Statement | None:
     """Another passage's statement that fits the claim and the question as well, with another value."""
     index, matches = prepared.index, prepared.matches
     words = matches.weights * [term.quantity is None for term in matches.terms]
+    if not (prepared.claim.answers_question or prepared.claim.sentence.labels):
+        words *= own_terms(prepared)  # The sentence before has evidence of its own.
     covered = matches.anywhere
     likeness = words @ covered**1.5 / max(words.sum(), 1e-6)
     # A name that only the deciding passage has, in the claim or the question, tells the two apart.
@@ -126,8 +135,16 @@ def finding(prepared: PreparedClaim, features: ClaimFeatures, scores: Scores) ->
         words = np.where(surely_wrong, _CERTAIN, scores.words.clip(max=0) - 2)
         scores = Scores(max(scores.wrong, _CERTAIN), _CERTAIN, words)
     chances = sigmoid(scores.words)
+    replaced, fitting = replaced_values(prepared)
+    is_replaced = scores.wrong > _SUSPECT and (chances[replaced[own]] > 0.6 * chances.max()).any()
+    if is_replaced:
+        # In a table's row or a JSON field, little else can explain the difference.
+        raised = scores.wrong + 2 + prepared.index.is_field[fitting]
+        scores = Scores(float(raised), _CERTAIN, scores.words)
+    elif features.inference[0] < np.log(0.2) and has_no_footing(prepared):
+        scores = Scores(max(scores.wrong, 0.0), min(scores.contradicted, 0.0), scores.words)
     doubt = chances / chances.max() * sigmoid(np.array(scores.wrong + 1))
-    ranked = _ranked(prepared, features, doubt)
+    ranked = _ranked(prepared, features, doubt, fitting if is_replaced else None)
     terms = [prepared.matches.terms[at] for at in own]
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())

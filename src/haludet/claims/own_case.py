@@ -10,7 +10,7 @@ from haludet.claims.values import is_like
 from haludet.records.record import Record
 
 _FIRST_PERSON = regex.compile(
-    r"\b(?:(?-i:I)|my|we|our|ich|mein\w*|wir|unser\w*|je|j(?=['’])|mon|ma|mes|nous|notre|yo|mis?|tengo|soy"
+    r"\b(?:(?-i:I)|my|we|our|ich|mein\w*|wir|unser\w*|(?<!-)je|j(?=['’])|mon|ma|mes|nous|notre|yo|mis?|tengo|soy"
     r"|somos|compré|eu|meus?|minhas?|tenho|sou|comprei|io|mi[oa]|ho|siamo|ik|mijn|wij|mam|jestem|mój"
     r"|moja|я|мо[йяеи]|меня|мне|мы|ben|benim|मैं|मैंने|मेर[ाीे]|أنا|لدي|عندي|저는|제가)\b|我|私",
     regex.I,

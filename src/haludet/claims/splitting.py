@@ -18,6 +18,7 @@ _LABEL_WORDS = 7
 _MARKERS = regex.compile(rf" ?{HIDDEN}(?:[ ,]{{0,2}}{HIDDEN})*+")
 _OWN_LABEL = regex.compile(r"([^:：.!?]{1,60})(?:: |：)")
 _FINAL_STOP = regex.compile(r"(?<!\.\p{L})[.。।።:：,;]+$")
+_ENDS_SENTENCE = regex.compile(r"(?<!\.\p{L})[.!?。！？।።,;]$")
 _COUNTER = regex.compile(r"^(?:step |option )?\d{1,2}[.):] |^(?:step|option) \d{1,2}$", regex.I)
 _HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 
@@ -103,7 +104,7 @@ def _lines(found: list[Block], lang: str | None) -> Iterator[Sentence]:
                 and following.kind == "line"
                 and following.depth > block.depth
                 and len(parts) == 1
-                and not _FINAL_STOP.search(part.text)
+                and not _ENDS_SENTENCE.search(part.text)
             )
             introduces = following is not None and at == len(parts) - 1 and (has_colon or is_title)
             if introduces and block.kind == "heading":

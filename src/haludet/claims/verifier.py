@@ -72,6 +72,6 @@ class Verifier(Fitted):
         claim_probed = self.claim_probes(features.claim_states)
         words = self.words(word_table(features, probed, claim_probed))
         row = claim_row(features, probed, claim_probed, words)[None]
-        _, neutral, contradiction = features.claim[:3]
+        _, neutral, contradiction = features.inference
         kind = self.contradicted(row)[0] if self.contradicted else contradiction - neutral
         return Scores(with_worst_word(float(self.wrong(row)[0]), words), float(kind), words)

@@ -13,7 +13,7 @@ _DECLINES = (
     r"i(?: can'?t| cannot| can not| couldn'?t| could not| won'?t|(?: am|'?m) (?:unable|not able) to) "
     r"(?:answer|help|say|tell|assist|provide|find|determine)",
     r"i(?: am|'?m) not (?:sure|certain)",
-    r"(?:i have )?no idea",
+    r"(?:i have )?no idea|idk$|n/a$",
     r"the (?:provided )?(?:context|passage|document|text) does(?: not|n'?t) (?:say|mention|specify|contain)",
     r"je ne (?:sais|peux|connais) pas",
     r"ich (?:weiss|kann) (?:es |das )?(?:leider )?nicht",

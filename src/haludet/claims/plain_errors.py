@@ -1,0 +1,51 @@
+"""Errors that show in the words and values alone, which the reader tends to underrate."""
+
+import numpy as np
+
+from haludet.arrays import Array
+from haludet.claims.preparing import PreparedClaim
+from haludet.claims.quantities import Quantity
+from haludet.claims.units import UNITS
+from haludet.claims.values import is_like
+
+_FITS = 0.2
+_NOTHING_MATCHES = 0.15
+
+
+def _values(prepared: PreparedClaim, statement: int) -> list[Quantity]:
+    return [term.quantity for term in prepared.index.terms[statement] if term.quantity]
+
+
+def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
+    """Which terms are amounts that the best-fitting statement gives otherwise, and that statement.
+
+    An amount is excused if it is in a statement that has some other word of the claim to itself.
+    """
+    matches, chosen = prepared.matches, prepared.selection.chosen
+    claimed = [term.quantity for term in matches.terms]
+    words = matches.weights.clip(0.3) * [not (t.quantity or t.key in UNITS) for t in matches.terms]
+    covered = matches.anywhere[:, chosen] ** 1.5
+    fit = words @ covered / max(words.sum(), 1e-6)
+    best = int(fit.argmax())
+    stated = _values(prepared, chosen[best])
+    unclaimed = [x for x in stated if not any(v and v.same_amount(x) for v in claimed)]
+    has_own_word = ((matches.weights * (words > 0))[:, None] * (covered - covered[:, [best]])).max(
+        0
+    ) > 0.3
+    replaced = np.zeros(len(claimed), bool)
+    for at, value in enumerate(claimed):
+        if not (value and value.unit and any(is_like(value, other) for other in unclaimed)):
+            continue
+        holds = np.array([any(map(value.same_amount, _values(prepared, each))) for each in chosen])
+        misplaced = holds.any() and not (holds & (has_own_word | (fit > fit[best] - 0.05))).any()
+        replaced[at] = fit[best] > _FITS and (misplaced or prepared.comparisons[at] == "differs")
+    return replaced, chosen[best]
+
+
+def has_no_footing(prepared: PreparedClaim) -> bool:
+    """Hardly a word of the claim has a counterpart in its evidence."""
+    matches = prepared.matches
+    found = matches.anywhere[:, prepared.selection.chosen].max(1) ** 2
+    return (
+        not prepared.granted and matches.weights @ found < _NOTHING_MATCHES * matches.weights.sum()
+    )

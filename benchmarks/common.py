@@ -60,11 +60,6 @@ def sample(records, rows):
     return chosen
 
 
-def with_gold_as_context(records):
-    gold = (["Accepted answers: " + "; ".join(record.gold)] for record in records)
-    return [with_fields([r], context=own)[0] for r, own in zip(records, gold, strict=True)]
-
-
 def chosen(named):
     """The entries that the command line names, or else all of them."""
     return {name: named[name] for name in sys.argv if name in named} or named

@@ -1,15 +1,17 @@
-"""The figures on answers with evidence: python -m benchmarks.evidence [SET...]
+"""The figures on answers with evidence: python -m benchmarks.evidence [SET...] [--whole]
 
 The bundled detectors run with default settings, on test files only. Readings are cached.
+Two sets are sampled, so that two cores finish; --whole reads all of each.
 """
 
+import sys
 from functools import partial
 
 import numpy as np
 
 import haludet
 from benchmarks import splits
-from benchmarks.common import chosen, load, print_table
+from benchmarks.common import chosen, load, print_table, sample
 from haludet.evaluation.claim_scores import character_figures, claim_figures
 from haludet.evaluation.evaluate import answer_figures, judged
 from haludet.metrics.classification import weighted_auroc, weighted_f1
@@ -19,9 +21,11 @@ from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
 
 RAGTRUTH = ("ragtruth-qa", "ragtruth-summary", "ragtruth-data")
+WHOLE = "--whole" in sys.argv
 SETS = {
     **{name: partial(load, f"evidence/{name}.test") for name in (*RAGTRUTH, "chat")},
-    "grounded": splits.grounded_test,
+    "ragtruth-qa": lambda: sample(load("evidence/ragtruth-qa.test"), 10_000 if WHOLE else 290),
+    "grounded": lambda: splits.grounded_test(WHOLE),
 }
 ANSWERS = {
     "auroc": "AUROC",

@@ -18,7 +18,6 @@ from benchmarks.common import (
     print_table,
     run_sections,
     sample,
-    with_gold_as_context,
 )
 from haludet.evaluation.evaluate import evaluate
 from haludet.metrics.intervals import bootstrap, weighted_mean
@@ -39,13 +38,7 @@ def part(name, rows):
 
 def bundled():
     sets = {
-        "grounded": lambda: splits.grounded_test("--whole" in sys.argv),
         "judged/triviaqa": lambda: load("judged/triviaqa.test"),
-        "judged/triviaqa with gold as context": lambda: with_gold_as_context(
-            part("judged/triviaqa.test", 800)
-        ),
-        "halueval/qa with knowledge": lambda: part("halueval/qa.test", 600),
-        "summaries": lambda: part("summaries/*", 80),
         "facts": lambda: load("facts/*.test"),
         "judged/nq": lambda: part("judged/nq.test", 600),
         "halueval/general": lambda: part("halueval/general.test", 120),
@@ -61,19 +54,17 @@ def bundled():
     for name, rows in sets.items():
         result = evaluate(detector, rows())
         whole, shortcuts = result.answers["all"], result.shortcuts
-        overlap = shortcuts["word_overlap"].text() if "word_overlap" in shortcuts else "–"
         ranking.append(
             [
                 name,
                 result.counts["all"],
                 whole["auroc"].text(),
                 whole["surface_auroc"].text(),
-                overlap,
                 shortcuts["within_length"].text(),
             ]
         )
         rates.append([name, *(whole[key].text(digits=0) for key in keys), whole["ece"].text(1, 3)])
-        if name in ("grounded", "facts"):
+        if name == "facts":
             languages = {lang: own for lang, own in result.answers.items() if lang != "all"}
             ranking += [
                 [
@@ -81,7 +72,6 @@ def bundled():
                     result.counts[lang],
                     own["auroc"].text(),
                     own["surface_auroc"].text(),
-                    "",
                     "",
                 ]
                 for lang, own in languages.items()
@@ -91,9 +81,7 @@ def bundled():
                 "mean of languages:",
                 round(100 * np.mean([own["auroc"].value for own in languages.values()]), 1),
             )
-    print_table(
-        ["Data", "Rows", "AUROC", "Surface baseline", "Word overlap", "Within length bins"], ranking
-    )
+    print_table(["Data", "Rows", "AUROC", "Surface baseline", "Within length bins"], ranking)
     print_table(
         [
             "Data",

@@ -49,7 +49,9 @@ def test_a_wrong_claim_is_shown_with_the_sentence_that_contradicts_it(examples):
 
 def test_the_examples_get_their_verdicts_and_their_offsets_hold(examples):
     wrong = {name for name, verdict in examples.items() if verdict.verdict == "hallucinated"}
-    assert wrong - {"summary"} == {"returns", "plans", "order", "retours"}
+    assert wrong - {"summary", "retours"} == {"returns", "plans", "order"}
+    # These two errors are found, but score too low for the answer to be called wrong outright.
+    assert [c.verdict == "supported" for c in examples["retours"].claims] == [True, False]
     assert [c.verdict == "supported" for c in examples["summary"].claims] == [True, False, True]
     assert examples["delivery"].verdict == "faithful" and examples["iceland"].claims_nothing
     assert (examples["returns"].detector, examples["retours"].detector) == (

@@ -28,7 +28,7 @@ function highlighted(row) {
 }
 
 function claimItem(claim) {
-  const item = element("li", claim.verdict, element("b", "", claim.verdict), element("p", "", claim.text));
+  const item = element("li", claim.verdict, element("b", "", claim.verdict), element("p", "", claim.text.replaceAll("**", "")));
   for (const quote of claim.evidence) {
     const place = [quote.passage === null ? "" : `passage ${quote.passage + 1}`, quote.source].filter(Boolean).join(", ");
     item.append(element("blockquote", "quiet", element("p", "", quote.text), element("bdi", "", place)));

@@ -115,3 +115,11 @@ def test_bundled_detectors_are_small(name):
         )
         <= 5e6
     )
+
+
+def test_a_detector_with_two_checkers_warms_both_up(monkeypatch):
+    monkeypatch.chdir(FIXTURES / "format-3")
+    detector = Detector.from_pretrained("detector")
+    detector.warm_up()
+    probing, claims = (checker.models for checker in detector.checkers)
+    assert probing.tokens_run > 0 and claims.reader.tokens_run > 0

@@ -1,5 +1,7 @@
 """The public face: rows in, verdicts out, each row through the checker that suits it."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,8 @@ from haludet.records.record import Passage, Record
 from haludet.records.verdict import Verdict
 
 _CHUNK_WORK = {"cpu": 10_000, "cuda": 400_000, "mps": 50_000}
-"""A few seconds' worth, in the units of `_work`."""
+"""Enough to batch well, in the units of `_work`."""
+_STREAM_SECONDS = 4
 
 
 def _work(row: Record | BadRow) -> int:
@@ -84,18 +87,28 @@ class Detector:
         self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
     ) -> list[Verdict]:
         """A verdict for each row, in order: of records or dicts, a DataFrame or a Dataset."""
-        return list(self.stream(rows, all_spans=all_spans, columns=columns))
+        return list(self._in_chunks(rows, all_spans, columns, seconds=math.inf))
 
     def stream(
         self, rows: Any, *, all_spans: bool = False, columns: Columns | None = None
     ) -> Iterator[Verdict]:
-        """`check_many`, lazily and in constant memory."""
+        """`check_many`, lazily and in constant memory. Verdicts come every few seconds."""
+        return self._in_chunks(rows, all_spans, columns, _STREAM_SECONDS)
+
+    def _in_chunks(
+        self, rows: Any, all_spans: bool, columns: Columns | None, seconds: float
+    ) -> Iterator[Verdict]:
+        """Chunks shrink on a machine that would take longer than `seconds` over one."""
         chunk: list[Record | BadRow] = []
-        work, enough = 0, _CHUNK_WORK[choose_device(self.device).type]
+        most = _CHUNK_WORK[choose_device(self.device).type]
+        work, enough = 0, most / 4 if seconds < math.inf else most
         for parsed in to_records(rows, columns, labelled=False):
             chunk.append(parsed)
             if (work := work + _work(parsed)) > enough:
-                yield from self._judge_parsed(chunk, all_spans)
+                start = time.monotonic()
+                verdicts = list(self._judge_parsed(chunk, all_spans))
+                enough = min(most, work * seconds / max(time.monotonic() - start, 1e-3))
+                yield from verdicts
                 chunk, work = [], 0
         yield from self._judge_parsed(chunk, all_spans)
 

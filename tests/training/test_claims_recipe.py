@@ -1,4 +1,6 @@
+import itertools
 import json
+import random
 
 import pytest
 
@@ -60,3 +62,26 @@ def test_the_claims_of_a_long_answer_all_reach_a_workbook(folder, command, jsonl
 def test_what_it_cannot_learn_from_is_refused(model, change, reader, message):
     with pytest.raises(HaludetError, match=message):
         haludet.train([row | change for row in tiny.toy_claim_rows(120)], model(reader), "claims")
+
+
+def test_any_answer_and_evidence_give_offsets_that_hold(folder):
+    pieces = [
+        "**", "\n", "\n- ", "# ", "|a|b|\n|-|-|\n|", "|", "✓", "[1]", "```", "Karadžić ", "中文。", "ก่อน",
+        "👩‍👩‍👧 ", "e\u0301 ", "A pen costs ", "It is ", "$12", "-3 °C", "2 × 3 = ", "2025-13-45", "25:61",
+        "0", "1e9", "I paid ", "?", ". ", ": ", '{"a": ', '"b"', "}", "null", ",", "Step 1: ", "\u200b",
+    ]  # fmt: skip
+    rng = random.Random(0)
+
+    def text():
+        return "".join(rng.choices(pieces, k=rng.randint(1, 9)))
+
+    rows = [{"question": text(), "answer": text(), "context": [text(), text()]} for _ in range(150)]
+    verdicts = Detector.from_pretrained(folder).check_many(rows, all_spans=True)
+    assert sum(bool(verdict.claims) for verdict in verdicts) > 75
+    for row, verdict in zip(rows, verdicts, strict=True):
+        assert "NaN" not in json.dumps(verdict.model_dump())
+        assert all(a.end <= b.start for a, b in itertools.pairwise(verdict.spans)), row
+        for part in (*verdict.claims, *verdict.spans):
+            assert row["answer"][part.start : part.end] == part.text != ""
+        for quote in (quote for claim in verdict.claims for quote in claim.evidence):
+            assert row["context"][quote.passage][quote.start : quote.end] == quote.text

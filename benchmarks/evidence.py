@@ -1,7 +1,7 @@
 """The figures on answers with evidence: python -m benchmarks.evidence [SET...] [--whole]
 
 The bundled detectors run with default settings, on test files only. Readings are cached.
-Two sets are sampled, so that two cores finish; --whole reads all of each.
+`grounded` is sampled, so that two cores finish; --whole reads all of it.
 """
 
 import sys
@@ -11,7 +11,7 @@ import numpy as np
 
 import haludet
 from benchmarks import splits
-from benchmarks.common import chosen, load, print_table, sample
+from benchmarks.common import chosen, load, print_table
 from haludet.evaluation.claim_scores import character_figures, claim_figures
 from haludet.evaluation.evaluate import answer_figures, judged
 from haludet.metrics.classification import weighted_auroc, weighted_f1
@@ -21,11 +21,9 @@ from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
 
 RAGTRUTH = ("ragtruth-qa", "ragtruth-summary", "ragtruth-data")
-WHOLE = "--whole" in sys.argv
 SETS = {
     **{name: partial(load, f"evidence/{name}.test") for name in (*RAGTRUTH, "chat")},
-    "ragtruth-qa": lambda: sample(load("evidence/ragtruth-qa.test"), 10_000 if WHOLE else 290),
-    "grounded": lambda: splits.grounded_test(WHOLE),
+    "grounded": lambda: splits.grounded_test("--whole" in sys.argv),
 }
 ANSWERS = {
     "auroc": "AUROC",

@@ -9,7 +9,7 @@ import sentencex
 from haludet.claims.markdown import Excerpt
 from haludet.records.text import WORD
 
-_HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
+HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 _ORDINAL = regex.compile(r"\d{1,2}\. +")
 _QUOTES = str.maketrans(dict.fromkeys("\"'“”„«»‘’", " "))
 _BREAKS = [
@@ -56,7 +56,7 @@ def split_sentences(text: Excerpt, lang: str | None, longest: int) -> Iterator[E
     edges = sorted({0, *(start - _follows_opening_quote(text.text, start) for start in starts)})
     for start, end in zip_longest(edges, edges[1:]):
         for part in _shortened(text.cut(start, end), longest):
-            if _HAS_CONTENT.search(part.text):
+            if HAS_CONTENT.search(part.text):
                 yield part.stripped()
 
 

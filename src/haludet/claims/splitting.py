@@ -8,7 +8,7 @@ import regex
 
 from haludet.claims.citations import ATTRIBUTION, HIDDEN, hide_markers
 from haludet.claims.markdown import Block, Excerpt, blocks
-from haludet.claims.sentences import opening, split_sentences, word_count
+from haludet.claims.sentences import HAS_CONTENT, opening, split_sentences, word_count
 from haludet.claims.structured import Node, json_documents, readable_key
 from haludet.records.record import Record
 from haludet.records.text import DEBRIS
@@ -20,7 +20,6 @@ _OWN_LABEL = regex.compile(r"([^:：.!?]{1,60})(?:: |：)")
 _FINAL_STOP = regex.compile(r"(?<!\.\p{L})[.。।።:：,;]+$")
 _ENDS_SENTENCE = regex.compile(r"(?<!\.\p{L})[.!?。！？।።,;]$")
 _COUNTER = regex.compile(r"^(?:step |option )?\d{1,2}[.):] |^(?:step|option) \d{1,2}$", regex.I)
-_HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def _clean(text: Excerpt) -> Excerpt:
 def _cells(row: Block, labels: tuple[str, ...]) -> Iterator[Sentence]:
     names = [_MARKERS.sub("", name) for name in row.header]
     cells = [(name, _clean(cell)) for name, cell in zip(names, row.parts, strict=False)]
-    cells = [(name, cell) for name, cell in cells if _HAS_CONTENT.search(cell.text)]
+    cells = [(name, cell) for name, cell in cells if HAS_CONTENT.search(cell.text)]
     for at, (name, cell) in enumerate(cells):
         if at or len(cells) == 1:
             subject = [opening(cells[0][1].text, 12)] if at else []
@@ -95,7 +94,7 @@ def _lines(found: list[Block], lang: str | None) -> Iterator[Sentence]:
         parts = list(split_sentences(_clean(block.parts[0]), lang, _LONGEST))
         for at, part in enumerate(parts):
             part = part.without(ATTRIBUTION).stripped() if block.kind != "code" else part
-            if not _HAS_CONTENT.search(part.text):
+            if not HAS_CONTENT.search(part.text):
                 continue
             label = opening(_COUNTER.sub("", part.text), 20).rstrip(":：")
             has_colon = part.text.endswith((":", "："))

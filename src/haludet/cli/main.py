@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from haludet.cli import check, compare, data, evaluate, serve, train
+from haludet.cli import check, compare, data, diff, evaluate, serve, train
 from haludet.errors import HaludetError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (
     check.check,
+    diff.diff,
     train.train,
     train.calibrate,
     evaluate.evaluate,

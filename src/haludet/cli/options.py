@@ -10,6 +10,10 @@ from typer import Argument, Context, Option
 from haludet.errors import HaludetError
 
 _READER = "Running the model"
+_MODEL_SETTINGS = (
+    *("false_alarms", "misses", "careful", "judge", "endpoint"),
+    *("device", "device_map", "precision", "compile"),
+)
 
 Files = Annotated[
     list[str],
@@ -48,6 +52,18 @@ FalseAlarms = Annotated[
 Misses = Annotated[
     float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")
 ]
+Careful = Annotated[
+    bool | None,
+    Option("--careful", help="Send doubtful English claims to a larger reader."),
+]
+Judge = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="Send doubtful claims and their evidence to this model."),
+]
+Endpoint = Annotated[
+    str | None,
+    Option(metavar="URL", help="The OpenAI-compatible server that runs the judge."),
+]
 RayAddress = Annotated[
     str | None, Option("--ray", help="Spread the reading over a Ray cluster: an address, or local.")
 ]
@@ -75,8 +91,7 @@ def given(**options: Any) -> dict[str, Any]:
 
 def model_settings(invocation: Context) -> dict[str, Any]:
     """The options on thresholds and on running the model that a command was given."""
-    names = ("false_alarms", "misses", "device", "device_map", "precision", "compile")
-    return given(**{name: invocation.params.get(name) for name in names})
+    return given(**{name: invocation.params.get(name) for name in _MODEL_SETTINGS})
 
 
 def parse_columns(text: str | None) -> dict[str, str]:

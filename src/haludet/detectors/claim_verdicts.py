@@ -88,7 +88,8 @@ def verdict_fields(
     worst = int((chances + is_wrong).argmax())
     disputed = [found for found in findings if found.rival]
     validated, decision = decision.validated, _reviewed(decision, findings[worst], disputed, answer)
-    is_wrong[worst] = True
+    if decision.verdict == ("faithful" if is_wrong[worst] else "hallucinated"):
+        decision = decision._replace(verdict="unsure", reason="Have a person check it.")
     is_wrong &= decision.verdict == "hallucinated"
     # The worst claim follows the answer's calibration, and none is likelier wrong than its answer.
     shown = np.minimum(chances, decision.probability)
@@ -113,6 +114,7 @@ def verdict_fields(
                 verdict=kind,
                 probability=round(float(shown[at]), 6),
                 evidence=list(quotes),
+                suspect=bool(chances[at] > _WRONG_ABOVE and not excused[at]),
             )
         )
         if all_spans:

@@ -106,3 +106,17 @@ class ReadingCache:
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class MemoryCache(ReadingCache):
+    """Keeps readings in memory alone, for an answer that is checked again as it grows."""
+
+    def __init__(self) -> None:
+        self._readings: dict[str, Any] = {}
+
+    def get(self, key: str, kind: type[Cached]) -> Cached | None:
+        return self._readings.get(key)
+
+    def put(self, key: str, reading: Cached) -> Cached:
+        self._readings[key] = reading
+        return reading

@@ -8,7 +8,6 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -16,14 +15,12 @@ from starlette.exceptions import HTTPException
 from haludet.detectors.detector import Detector
 from haludet.errors import HaludetError
 from haludet.formats.rows import to_records
-from haludet.formats.sources import uploaded_rows
 from haludet.formats.writers import json_line
-from haludet.records.record import Record
 from haludet.records.verdict import Verdict
-from haludet.reports.html import service_page, shown_row
 from haludet.serving.batcher import Batcher, Overloaded, Parsed
 from haludet.serving.gate import Gate, refusal
 from haludet.serving.guard import Guard
+from haludet.serving.page import add_page
 from haludet.serving.settings import ServiceSettings
 from haludet.serving.telemetry import Telemetry
 
@@ -77,7 +74,7 @@ def _explain_errors(app: FastAPI) -> None:
 def create_app(detector: Detector, settings: ServiceSettings | None = None) -> FastAPI:
     """The models load before the port opens, so any reply from `/health` means ready."""
     settings = settings or ServiceSettings()
-    telemetry, page = Telemetry(), service_page(needs_key=bool(settings.key))
+    telemetry = Telemetry()
     batcher = Batcher(detector, settings.queue, telemetry)
     guard = Guard(settings, batcher) if settings.upstream else None
 
@@ -107,19 +104,6 @@ def create_app(detector: Detector, settings: ServiceSettings | None = None) -> F
         verdicts = await batcher.check(parsed(body.records), body.all_spans)
         return _json({"verdicts": [verdict.model_dump() for verdict in verdicts]})
 
-    @app.post("/v1/check-file", include_in_schema=False)
-    async def check_file(request: Request, name: str = "upload") -> Response:
-        rows = await asyncio.to_thread(parsed, uploaded_rows(name, await request.body()))
-        pairs = zip(rows, await batcher.check(rows), strict=True)
-        return _json(
-            {
-                "rows": [
-                    shown_row(row if isinstance(row, Record) else None, verdict)
-                    for row, verdict in pairs
-                ]
-            }
-        )
-
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ready"}
@@ -128,10 +112,7 @@ def create_app(detector: Detector, settings: ServiceSettings | None = None) -> F
     async def metrics() -> Response:
         return Response(generate_latest(telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> HTMLResponse:
-        return HTMLResponse(page)
-
+    add_page(app, parsed, batcher.check, needs_key=bool(settings.key))
     if guard:
         app.add_api_route("/v1/chat/completions", guard.forward, methods=["POST"])
         app.add_api_route("/v1/embeddings", guard.forward, methods=["POST"])

@@ -1,0 +1,5 @@
+"""`haludet diff`."""
+
+
+def diff() -> None:
+    """Compare two runs."""

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from haludet.detectors.detector import Detector
     from haludet.errors import HaludetError
+    from haludet.integrations.testing import assert_faithful
     from haludet.records.record import Record
     from haludet.records.verdict import Verdict
     from haludet.training.calibrate import calibrate
     from haludet.training.pipeline import train
 
-__all__ = ["Detector", "HaludetError", "Record", "Verdict", "calibrate", "train"]
+__all__ = ["Detector", "HaludetError", "Record", "Verdict", "assert_faithful", "calibrate", "train"]
 
 # Imported on first use, so that `haludet --help` loads no model library.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "HaludetError": "errors",
     "Record": "records.record",
     "Verdict": "records.verdict",
+    "assert_faithful": "integrations.testing",
     "calibrate": "training.calibrate",
     "train": "training.pipeline",
 }

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from haludet.errors import HaludetError
 from haludet.formats import writers
 from haludet.formats.rows import BadRow, to_records
-from haludet.formats.sources import read_records, read_rows, read_table, uploaded_rows
+from haludet.formats.sources import read_records, read_rows, read_table
+from haludet.formats.uploads import uploaded_rows
 from haludet.formats.writers import write_rows
 
 CLEAN = (

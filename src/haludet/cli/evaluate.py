@@ -1,5 +1,6 @@
 """`haludet evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option, echo
@@ -31,7 +32,7 @@ def evaluate(
     precision: options.Precision = None,
 ) -> None:
     """Score a detector on labelled rows, with intervals and a shortcut audit."""
-    from haludet.formats.sources import read_records
+    from haludet.formats.sources import read_records, source_name
 
     options.check_outputs([report], files, overwrite)
     if report:
@@ -51,11 +52,12 @@ def evaluate(
     shown = tables.evaluation_tables(
         replace(result, answers={}) if all_spans and result.spans else result
     )
+    used = sorted({verdict.detector for verdict in result.verdicts if verdict.detector})
+    data = ", ".join(source_name(Path(file).name) for file in files)
+    heading = f"Evaluation of {' and '.join(used)} on {data}"
     if as_json:
         echo(json_line(result.as_json()))
     else:
-        terminal.show_tables(shown)
+        terminal.show_tables(shown, heading)
     if report:
-        write_text(
-            report, html.figures_report("haludet evaluation", shown, plots.evaluation_plots(result))
-        )
+        write_text(report, html.figures_report(heading, shown, plots.evaluation_plots(result)))

@@ -4,16 +4,16 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from haludet.errors import HaludetError
-from haludet.formats import cells
-from haludet.formats.columns import Columns
+from haludet.evaluation.tally import VERDICT_COLUMNS
+from haludet.formats.columns import Columns, cell_at
 from haludet.formats.rows import BadRow, ParsedRow, parse_rows
-from haludet.formats.sentence_kinds import is_prose
-from haludet.formats.sources import read_table, read_text
+from haludet.formats.sources import read_table, read_text, source_name
+from haludet.formats.usable import long_text
 from haludet.progress import log
 from haludet.records.languages import language_code
 from haludet.records.record import Record
@@ -30,7 +30,7 @@ _NAMED_FIELDS = {
     "tools_called": "tool results",
 }
 _ROWS_AT_ONCE = 50
-_LONG_TEXT = 60
+_ROWS_SEARCHED = 1_000
 _FILE_NAME = re.compile(r"\S+\.(?:md|markdown|txt|jsonl?|csv|tsv|html?|pdf|docx?|rst|ya?ml)", re.I)
 
 
@@ -56,19 +56,20 @@ def context_option(value: str, encoding: str | None) -> str | dict[str, str]:
     return value
 
 
-def _long_text(value: Any, path: str = "", depth: int = 0) -> str | None:
-    """The path of the first long text in a row's other cells."""
-    value = cells.structure(value)
-    if depth > 4:
-        return None
-    if isinstance(value, Mapping):
-        inner = [(item, f"{path}.{name}" if path else str(name)) for name, item in value.items()]
-    elif isinstance(value, list):
-        inner = [(item, path) for item in value[:5]]
-    else:
-        is_long = isinstance(value, str) and len(value) >= _LONG_TEXT and is_prose(value)
-        return path if is_long else None
-    return next(filter(None, (_long_text(*each, depth + 1) for each in inner)), None)
+def with_columns(items: Iterator[Item], names: list[str]) -> Iterator[Item]:
+    """The same items, refused before any work if none of the first has a column of each name."""
+    first: list[Item] = []
+    absent = [name for name in names if name not in VERDICT_COLUMNS]
+    while absent and len(first) < _ROWS_SEARCHED and (item := next(items, None)):
+        first.append(item)
+        absent = [name for name in absent if cell_at(item.row, name) is None]
+    if absent:
+        headers = dict.fromkeys(repr(str(name)[:40]) for item in first for name in item.row)
+        raise HaludetError(
+            f"There is no column {absent[0]!r} among {', '.join(islice(headers, 12))}: give --by "
+            "one of them."
+        )
+    return chain(first, items)
 
 
 class Intake:
@@ -102,13 +103,11 @@ class Intake:
         return (
             item
             for name in files
-            for item in self._items(tables.get(name) or self._table(name), name)
+            for item in self.from_rows(tables.get(name) or self._table(name), name)
         )
 
-    def from_row(self, row: Mapping[str, Any]) -> Iterator[Item]:
-        return self._items([row], None)
-
-    def _items(self, rows: Iterable[Any], file: str | None) -> Iterator[Item]:
+    def from_rows(self, rows: Iterable[Any], file: str | None = None) -> Iterator[Item]:
+        """With `file`, the user is told which of its columns are read."""
         parsed = parse_rows(rows, self._columns, labelled=False, first_number=self._rows + 1)
         said: dict[str, dict[str, None]] = {}
         while batch := list(islice(parsed, _ROWS_AT_ONCE)):
@@ -119,18 +118,17 @@ class Intake:
                 yield from (self._item(each, result) for result in each.results)
 
     def _item(self, given: ParsedRow, parsed: Record | BadRow) -> Item:
-        row = given.row if isinstance(given.row, Mapping) else {"row": given.row}
         if isinstance(parsed, BadRow):
-            return Item(given.row.extra if isinstance(given.row, BadRow) else row, parsed)
+            return Item(given.cells_of(parsed), parsed)
         if parsed.context:
             self._with_evidence += 1
         else:
             self._without_evidence += 1
         if not self._with_evidence and not self._unused:
-            self._unused = _long_text(parsed.extra)
+            self._unused = long_text(parsed.extra)
         if self._lang and not parsed.lang:
             parsed = parsed.model_copy(update={"lang": self._lang})
-        return Item(row if len(given.results) == 1 else {**row, "answer": parsed.answer}, parsed)
+        return Item(given.cells_of(parsed), parsed)
 
     def summary(self) -> list[str]:
         said = [f"{self._without_evidence:,} had no evidence."] if self._without_evidence else []
@@ -161,4 +159,4 @@ def _columns_sentence(file: str, said: dict[str, dict[str, None]], batch: list[P
         records = (r for each in batch for r in each.results if isinstance(r, Record))
         found = any(record.context for record in records)
         parts.append("evidence from the chat" if found else "no column of evidence")
-    return f"Reading {'standard input' if file == '-' else file}: {', '.join(parts)}."
+    return f"Reading {source_name(file)}: {', '.join(parts)}."

@@ -1,23 +1,51 @@
 """Where the verdicts of `haludet check` go: a file, a terminal, a pipe, a report."""
 
+import errno
+import os
 import sys
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator
 from contextlib import nullcontext, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Console
 
 from haludet.cli.checking import Job
 from haludet.cli.intake import Item
+from haludet.evaluation.tally import Tally
 from haludet.files import write_text
-from haludet.formats.writers import file_format, json_line, within_excel_cells, write_rows
+from haludet.formats.verdict_rows import beside
+from haludet.formats.writers import file_format, json_line, write_rows
 from haludet.progress import track
 from haludet.records.verdict import Verdict
-from haludet.reports.html import shown_row, verdict_report
-from haludet.reports.terminal import show_verdict
+from haludet.reports.html import verdict_report
+from haludet.reports.shown import shown_row
+from haludet.reports.summaries import breakdown_tables
+from haludet.reports.terminal import show_tables, show_verdict
 from haludet.resume import store_for
+
+Results = Iterator[tuple[Item, Verdict]]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    out: Path | None
+    report: Path | None
+    format: str
+    title: str
+    """Of the report."""
+    by: list[str]
+    gated: bool
+    """The exit code depends on every row, so the run goes on when nobody reads its output."""
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would silence our messages and exit, whatever the gate has to say."""
+        self.quiet = True
+        raise BrokenPipeError(errno.EPIPE, "Broken pipe")
 
 
 def _submission(verdict: Verdict) -> dict[str, Any]:
@@ -30,63 +58,53 @@ def _submission(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _beside(row: Mapping[str, Any], verdict: Verdict) -> dict[str, Any]:
-    """The user's columns, then the verdict's. One of theirs that ours would replace becomes `input_NAME`."""
-    ours, theirs = verdict.model_dump(), {}
-    for name, value in row.items():
-        if name in ("id", "lang") and (value is None or str(value) == ours[name]):
-            ours[name] = ours[name] if value is None else value
+def _print(results: Results, stdout: TextIO, highlighted: bool, submission: bool) -> None:
+    console = _Console(file=stdout)
+    for item, verdict in results:
+        if highlighted:
+            show_verdict(console, verdict, item.record.question if item.record else "")
         else:
-            while name in ours or name in theirs:
-                name = f"input_{name}"
-        theirs[name] = value
-    return theirs | ours
+            row = _submission(verdict) if submission else verdict.model_dump()
+            stdout.buffer.write(json_line(row).encode() + b"\n")
+            stdout.flush()
 
 
-def _counted_as(verdict: Verdict) -> str:
-    return "with no claims" if verdict.claims_nothing else verdict.verdict
-
-
-def present(
-    job: Job, items: Iterator[Item], out: Path | None, report: Path | None, format: str
-) -> str:
-    """Runs the job, and returns a sentence that counts its verdicts."""
-    counts: Counter[str] = Counter()
+def present(job: Job, items: Iterator[Item], to: Outputs) -> Tally:
+    """Runs the job, and returns the counts of its verdicts."""
+    tally = Tally(to.by)
     shown: list[dict[str, Any]] = []
     stdout = sys.stdout
-    submission = format == "mushroom"
-    highlighted = (format == "text" or stdout.isatty()) and not out and not submission
-    outputs = [path for path in (out, report) if path]
+    submission = to.format == "mushroom"
+    highlighted = (to.format == "text" or stdout.isatty()) and not to.out and not submission
+    paths = [path for path in (to.out, to.report) if path]
 
-    def results() -> Iterator[tuple[Item, Verdict]]:
+    def counted() -> Results:
         pairs = job.run(items, store)
         for item, verdict in pairs if highlighted else track(pairs, "Checking"):
-            counts[_counted_as(verdict)] += 1
-            if report:
-                shown.append(shown_row(item.record, verdict))
+            tally.add(item.row, verdict)
+            if to.report:
+                shown.append(shown_row(item.record, verdict, item.row, tuple(to.by)))
             yield item, verdict
 
     # Ray prints its notices, which must not mix with the verdicts.
-    with store_for(outputs) if outputs else nullcontext() as store, redirect_stdout(sys.stderr):
-        if out:
-            rows: Iterator[Mapping[str, Any]] = (
-                _submission(v) if submission else _beside(i.row, v) for i, v in results()
-            )
-            if file_format(out) == ".xlsx" and not submission:
-                rows = (within_excel_cells(row, "claims") for row in rows)
-            write_rows(out, rows)
-        elif highlighted:
-            console = Console(file=stdout)
-            for item, verdict in results():
-                show_verdict(console, verdict, item.record.question if item.record else "")
+    with store_for(paths) if paths else nullcontext() as store, redirect_stdout(sys.stderr):
+        results = counted()
+        if to.out:
+            kind = file_format(to.out)
+            rows = (_submission(v) if submission else beside(i.row, v, kind) for i, v in results)
+            write_rows(to.out, rows)
         else:
-            for _, verdict in results():
-                row = _submission(verdict) if submission else verdict.model_dump()
-                stdout.buffer.write(json_line(row).encode() + b"\n")
-                stdout.flush()
-        if report:
-            write_text(report, verdict_report(shown))
+            try:
+                _print(results, stdout, highlighted, submission)
+            except BrokenPipeError:
+                if not to.gated:
+                    raise
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stdout.fileno())
+                deque(results, maxlen=0)
+        tables = breakdown_tables(tally)
+        if to.report:
+            write_text(to.report, verdict_report(shown, to.title, tables, by=to.by))
         if store:
             store.finish()
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common())
-    return f"Checked {counts.total():,} {'answer' if counts.total() == 1 else 'answers'}: {kinds}."
+    show_tables(tables, stderr=True)
+    return tally

@@ -22,7 +22,7 @@ from haludet.metrics.classification import (
     weighted_auroc,
     weighted_f1,
 )
-from haludet.metrics.intervals import Figure, as_json, bootstrap, weighted_mean
+from haludet.metrics.intervals import Figure, as_json, bootstrap, share, weighted_mean
 from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import group_ids, question_digests
 from haludet.progress import track
@@ -80,24 +80,38 @@ def answer_figures(
     probabilities = np.array([verdict.probability for verdict in verdicts])
     kinds = np.array([verdict.verdict for verdict in verdicts])
 
+    wrong, flagged, cleared = labels == 1, kinds == "hallucinated", kinds == "faithful"
+    decided, correct = flagged | cleared, np.where(wrong, flagged, cleared)
+    empty = np.array([verdict.claims_nothing for verdict in verdicts])
+
     def figures(weights: Array) -> dict[str, Array]:
-        found = classification_figures(weights, labels, probabilities, kinds == "hallucinated")
+        found = classification_figures(weights, labels, probabilities, flagged)
+        # `unsure` is never a correct verdict, though it leaves a right answer unflagged.
+        by_class = (weighted_mean(weights, correct, among) for among in (wrong, ~wrong))
+        found["balanced_accuracy"] = np.mean(list(by_class), 0)
+        agreement = classification_figures(weights * decided, labels, probabilities, flagged)
+        found |= {name: agreement[name] for name in ("mcc", "kappa")}
         found["surface_auroc"] = weighted_auroc(weights, labels, shortcuts["surface"])
         if best is not None:
             found["word_novelty_auroc"] = weighted_auroc(weights, labels, best)
-        found["f1_at_even_odds"] = weighted_f1(weights, labels, probabilities > 0.5)
-        for truth, label in (("right", 0), ("wrong", 1)):
-            for kind in ("hallucinated", "faithful"):
-                found[f"{truth}_called_{kind}"] = weighted_mean(
-                    weights, kinds == kind, labels == label
-                )
-        empty = np.array([verdict.claims_nothing for verdict in verdicts])
-        return found | {
-            "unsure": weighted_mean(weights, (kinds == "unsure") & ~empty),
-            "claims_nothing": weighted_mean(weights, empty),
-        }
+        return found | {"f1_at_even_odds": weighted_f1(weights, labels, probabilities > 0.5)}
 
-    return bootstrap(figures, groups)
+    every = np.ones(len(labels), bool)
+    shares = {
+        "accuracy": (correct, every),
+        "accuracy_when_decided": (correct, decided),
+        "sensitivity": (flagged, wrong),
+        "specificity": (cleared, ~wrong),
+        "right_called_hallucinated": (flagged, ~wrong),
+        "right_called_faithful": (cleared, ~wrong),
+        "wrong_called_hallucinated": (flagged, wrong),
+        "wrong_called_faithful": (cleared, wrong),
+        "unsure": ((kinds == "unsure") & ~empty, every),
+        "claims_nothing": (empty, every),
+    }
+    return bootstrap(figures, groups) | {
+        name: share(hits[among], groups[among]) for name, (hits, among) in shares.items()
+    }
 
 
 def _layer_signal(members: Sequence[AnyChecker]) -> dict[str, dict[int, float]]:

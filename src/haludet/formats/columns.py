@@ -135,6 +135,11 @@ def _at_path(value: Any, path: list[str]) -> Iterator[Cell]:
                     yield Cell(f"{name}.{inner.path}", inner.value)
 
 
+def cell_at(row: Mapping[Any, Any], path: str) -> Cell | None:
+    """By a column's name or a nested path, whatever its letter case and spacing."""
+    return next(_at_path(row, path.split(".")), None)
+
+
 def _is_empty_list(value: Any) -> bool:
     return isinstance(items := cells.structure(value), list) and all(map(cells.blank, items))
 
@@ -185,7 +190,7 @@ def find_fields(
             f"{min(unknown)!r} is not a field: use answer, question, context, messages, history, "
             "system, id, lang, label, correct, spans, group or gold."
         )
-    chosen = {field: list(_at_path(row, path.split(".")))[:1] for field, path in columns.items()}
+    chosen = {field: list(filter(None, [cell_at(row, path)])) for field, path in columns.items()}
     taken = set(map(key, columns.values()))
     ranked: dict[str, list[tuple[tuple[int, int], Cell]]] = {}
     for field, rank, cell in _named_cells(row, _FIELD_OF, "", 0):

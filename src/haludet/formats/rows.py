@@ -40,6 +40,15 @@ class ParsedRow(NamedTuple):
     paths: dict[str, list[str]]
     """The columns that each field was read from."""
 
+    def cells_of(self, result: Record | BadRow) -> Row:
+        """The user's own cells, to write beside the verdict on one of the results."""
+        if isinstance(self.row, BadRow):
+            return self.row.extra
+        row = self.row if isinstance(self.row, Mapping) else {"row": self.row}
+        if len(self.results) > 1 and isinstance(result, Record):
+            return {**row, "answer": result.answer}
+        return row
+
 
 def iterate(rows: Any) -> Iterable[Any]:
     """The rows of a pandas or Polars DataFrame, a Dataset, a dict of columns or any iterable."""

@@ -10,32 +10,31 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import chardet
 
-from haludet.errors import HaludetError, RowError
+from haludet.errors import HaludetError
 from haludet.formats import tables
-from haludet.formats.columns import LABEL_FIELDS, Columns, find_fields
+from haludet.formats.columns import Columns
 from haludet.formats.hub_data import HUB_PREFIX, hub_files
 from haludet.formats.input_file import InputFile, undecoded
-from haludet.formats.json_files import MAX_DOCUMENT_CHARACTERS, TORN_LINE, json_rows
-from haludet.formats.messages import is_chat
+from haludet.formats.json_files import MAX_DOCUMENT_CHARACTERS, json_rows
 from haludet.formats.ragtruth import with_ragtruth_sources
 from haludet.formats.rows import BadRow, parse_rows
-from haludet.formats.traces import as_span
+from haludet.formats.usable import usable_table
 from haludet.formats.workbooks import excel_rows
 from haludet.progress import log
 from haludet.records.record import Record
 
 MAX_LINE_CHARACTERS = 16_000_000
+ENCODING_ADVICE = "; if its text looks wrong, pass --encoding"
 
-_GZIP, _PARQUET, _EXCEL = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+GZIP, PARQUET, EXCEL = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _DOCUMENTS = (".md", ".markdown", ".html", ".htm", ".pdf", ".docx", ".doc", ".rtf")
 _SAMPLE_BYTES = 8_000_000
-_FIRST_ROWS = 50
 
 
 def _encoding(file: InputFile, stream: IO[bytes]) -> str:
@@ -62,7 +61,7 @@ def _text(file: InputFile, stream: IO[bytes]) -> IO[str]:
             f"{name!r} is no encoding: use a name such as utf-8 or cp1252."
         ) from None
     if not is_utf8:
-        advice = "" if file.encoding else "; if its text looks wrong, pass --encoding"
+        advice = "" if file.encoding else ENCODING_ADVICE
         file.note(f"{file.name} was read as {name}{advice}.")
     return text
 
@@ -79,7 +78,7 @@ def _lines(name: str, text: IO[str]) -> Iterator[str]:
         yield line
 
 
-def _rows(file: InputFile, stream: IO[bytes]) -> Iterator[Any]:
+def stream_rows(file: InputFile, stream: IO[bytes]) -> Iterator[Any]:
     """The format is told from the content, since names mislead and a pipe has none."""
     start, suffix = stream.read(4), Path(file.name).suffix.lower()
     stream.seek(0)
@@ -88,12 +87,12 @@ def _rows(file: InputFile, stream: IO[bytes]) -> Iterator[Any]:
             f"{file.name} is a document, not a table of answers: give JSONL, JSON, CSV, TSV, "
             "Parquet or Excel."
         )
-    if start.startswith(_GZIP):
+    if start.startswith(GZIP):
         unzipped: Any = gzip.GzipFile(fileobj=stream)
-        yield from _rows(replace(file, name=file.name.removesuffix(".gz")), unzipped)
-    elif start == _PARQUET:
+        yield from stream_rows(replace(file, name=file.name.removesuffix(".gz")), unzipped)
+    elif start == PARQUET:
         yield from tables.parquet_rows(file.name, stream)
-    elif start in _EXCEL:
+    elif start in EXCEL:
         yield from excel_rows(file, stream)
     else:
         rest = _lines(file.name, _text(file, stream))
@@ -110,7 +109,7 @@ def _rows(file: InputFile, stream: IO[bytes]) -> Iterator[Any]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError:
@@ -122,8 +121,8 @@ def _explained(name: str) -> Iterator[None]:
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """All of a text file, with its line ends as they are."""
-    with _explained(str(path)), path.open("rb") as stream:
-        if stream.read(4) in (b"%PDF", *_EXCEL):
+    with explained(str(path)), path.open("rb") as stream:
+        if stream.read(4) in (b"%PDF", *EXCEL):
             raise HaludetError(f"{path} is not plain text: save it as text or Markdown.")
         stream.seek(0)
         text = _text(InputFile(str(path), encoding=encoding), stream).read()
@@ -132,17 +131,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
     return text
 
 
-def uploaded_rows(name: str, content: bytes) -> Iterator[Any]:
-    """Text formats only: a small compressed upload could unpack to any size."""
-    if content.startswith((_GZIP, _PARQUET, *_EXCEL)):
-        raise HaludetError(
-            f"{name} is not a text file: send JSON, JSONL, CSV or TSV, or use haludet check."
-        )
-    with _explained(name):
-        yield from _rows(InputFile(name, note=lambda _: None), io.BytesIO(content))
-
-
-def _name(source: str | Path) -> str:
+def source_name(source: str | Path) -> str:
     return "standard input" if str(source) == "-" else str(source)
 
 
@@ -153,11 +142,11 @@ def read_rows(
     note: Callable[[str], object] = log.info,
 ) -> Iterator[Any]:
     """The rows of a file, of `-` for standard input, or of a data set named with `hf:`."""
-    file = InputFile(_name(source), columns, encoding, note)
+    file = InputFile(source_name(source), columns, encoding, note)
     if file.name.startswith(HUB_PREFIX):
         yield from chain.from_iterable(map(read_rows, hub_files(file.name)))
         return
-    with _explained(file.name), ExitStack() as stack:
+    with explained(file.name), ExitStack() as stack:
         stream: IO[bytes] = (
             sys.stdin.buffer if str(source) == "-" else stack.enter_context(Path(source).open("rb"))
         )
@@ -167,38 +156,7 @@ def read_rows(
             shutil.copyfileobj(stream, spool)
             spool.seek(0)
             stream = spool
-        yield from with_ragtruth_sources(_rows(file, stream), Path(source), read_rows)
-
-
-def _refuse_unusable(
-    name: str, first: list[Any], columns: Columns, needs: str | None, labelled: bool
-) -> None:
-    """For a fault that all the first rows share. In JSON, one row may differ from the others."""
-    found: set[str] = set()
-    faults = []
-    rows = (row.extra if isinstance(row, BadRow) else row for row in first)
-    named = [row for row in rows if isinstance(row, dict) and row.keys() != {TORN_LINE}]
-    if any(map(as_span, named)):
-        return  # Many of a trace's spans hold no answer.
-    for row in named:
-        try:
-            fields = find_fields(row, columns, labelled)
-            found |= fields.keys()
-            # RAGAS keeps a whole chat where the question would be.
-            found |= {"messages" for cell in fields.get("question", ()) if is_chat(cell.value)}
-        except RowError as error:
-            faults.append(error)
-    if named and len(faults) == len(named):
-        raise HaludetError(f"{name}: {faults[0]}")
-    absent = [f for f in columns if f not in found and (labelled or f not in LABEL_FIELDS)]
-    if needs and not {needs, "messages", "right_answer"} & found:
-        absent.append(needs)
-    if named and absent:
-        headers = ", ".join(repr(str(header)[:40]) for header in list(named[0])[:12])
-        raise HaludetError(
-            f"{name} has no {absent[0]} column among {headers}: name it with "
-            f"--columns {absent[0]}=NAME."
-        )
+        yield from with_ragtruth_sources(stream_rows(file, stream), Path(source), read_rows)
 
 
 def read_table(
@@ -209,14 +167,9 @@ def read_table(
     encoding: str | None = None,
     note: Callable[[str], object] = log.info,
 ) -> Iterator[Any]:
-    """A file's rows, refused at once if there are none, or if they lack the field that is needed."""
+    """A file's rows, if they make a usable table."""
     rows = read_rows(source, columns, encoding, note)
-    if not (first := list(islice(rows, _FIRST_ROWS))):
-        raise HaludetError(
-            f"There are no rows in {_name(source)}: it is empty, or holds only a header."
-        )
-    _refuse_unusable(_name(source), first, columns or {}, needs, labelled)
-    return chain(first, rows)
+    return usable_table(source_name(source), rows, columns, needs, labelled)
 
 
 def read_records(

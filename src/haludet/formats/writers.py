@@ -1,5 +1,6 @@
 """Rows to a JSONL, JSON, CSV, TSV, Parquet or Excel file, under its final name only when whole."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -63,13 +64,12 @@ def _guarded(value: Any) -> Any:
 
 
 def _write_delimited(
-    path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]], separator: str
+    file: IO[bytes], rows: Iterator[Row], kinds: Mapping[str, set[type]], separator: str
 ) -> None:
     # The byte-order mark makes Excel read UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file, delimiter=separator)
-        writer.writerow(map(_guarded, kinds))
-        writer.writerows([_guarded(_flat(row.get(name))) for name in kinds] for row in rows)
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=separator)
+    writer.writerow(map(_guarded, kinds))
+    writer.writerows([_guarded(_flat(row.get(name))) for name in kinds] for row in rows)
 
 
 def within_excel_cells(row: Row, name: str) -> Row:
@@ -85,7 +85,7 @@ def within_excel_cells(row: Row, name: str) -> Row:
     return {**row, name: parts[0], **more}
 
 
-def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
+def _write_excel(file: IO[bytes], rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
     # In memory, since XlsxWriter would otherwise keep the cells in named temporary files.
     packed = io.BytesIO()
     with require("xlsxwriter", "tables").Workbook(packed, {"in_memory": True}) as book:
@@ -99,7 +99,7 @@ def _write_excel(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]
                     sheet.write_string(number, column, str(value))
                 elif value is not None:
                     sheet.write(number, column, value)
-    path.write_bytes(packed.getbuffer())
+    file.write(packed.getbuffer())
 
 
 def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type]]) -> None:
@@ -131,44 +131,55 @@ def _write_parquet(path: Path, rows: Iterator[Row], kinds: Mapping[str, set[type
             raise OSError(first_line(error)) from None
 
 
-def _write_json(path: Path, lines: IO[bytes], as_array: bool) -> None:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "wb") as file:
-        if as_array:
-            file.write(b"[")
-            file.writelines((b",\n" if at else b"\n") + row[:-1] for at, row in enumerate(lines))
-            file.write(b"\n]\n")
-        else:
-            file.writelines(lines)
+def _write_lines(
+    file: IO[bytes], kind: str, lines: IO[bytes], kinds: Mapping[str, set[type]]
+) -> None:
+    if kind == ".xlsx":
+        _write_excel(file, map(json.loads, lines), kinds)
+    elif kind in (".csv", ".tsv"):
+        _write_delimited(file, map(json.loads, lines), kinds, "," if kind == ".csv" else "\t")
+    elif kind == ".json":
+        file.write(b"[")
+        file.writelines((b",\n" if at else b"\n") + row[:-1] for at, row in enumerate(lines))
+        file.write(b"\n]\n")
+    else:
+        file.writelines(lines)
+
+
+def _spool(rows: Iterable[Row], kind: str, spool: IO[bytes]) -> dict[str, set[type]]:
+    """A table's columns and their types are known only after its last row, so the rows wait."""
+    kinds: dict[str, set[type]] = defaultdict(set)
+    for number, row in enumerate(rows, start=1):
+        line = json_line(row)
+        for name, value in json.loads(line).items():
+            if kind == ".xlsx" and (number > _EXCEL_ROWS or len(str(_flat(value))) > _EXCEL_CELL):
+                raise HaludetError(
+                    f"Row {number} is more than Excel can hold: write .csv or .parquet."
+                )
+            huge = isinstance(value, int) and abs(value) >= 2**63
+            kinds[name] |= {str if huge else type(value)} - {type(None)}
+        spool.write(line.encode() + b"\n")
+    spool.seek(0)
+    return kinds
+
+
+def rows_as_bytes(kind: str, rows: Iterable[Row]) -> bytes:
+    """A file of any format but Parquet, made without touching the disk."""
+    spool, file = io.BytesIO(), io.BytesIO()
+    _write_lines(file, kind, spool, _spool(rows, kind, spool))
+    return file.getvalue()
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
     """The rows wait in an unnamed file, so a run that is killed meanwhile leaves none behind."""
     kind = file_format(path)
-    kinds: dict[str, set[type]] = defaultdict(set)
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        for number, row in enumerate(rows, start=1):
-            line = json_line(row)
-            # A table's columns and their types are known only after its last row.
-            for name, value in json.loads(line).items():
-                if kind == ".xlsx" and (
-                    number > _EXCEL_ROWS or len(str(_flat(value))) > _EXCEL_CELL
-                ):
-                    raise HaludetError(
-                        f"Row {number} is more than Excel can hold: write .csv or .parquet."
-                    )
-                huge = isinstance(value, int) and abs(value) >= 2**63
-                kinds[name] |= {str if huge else type(value)} - {type(None)}
-            spool.write(line.encode() + b"\n")
-        spool.seek(0)
+        kinds = _spool(rows, kind, spool)
         with atomic_file(path, OUTPUT_MODE) as scratch:
             if kind == ".parquet":
                 _write_parquet(scratch, map(json.loads, spool), kinds)
-            elif kind == ".xlsx":
-                _write_excel(scratch, map(json.loads, spool), kinds)
-            elif kind in (".csv", ".tsv"):
-                separator = "," if kind == ".csv" else "\t"
-                _write_delimited(scratch, map(json.loads, spool), kinds, separator)
             else:
-                _write_json(scratch, spool, as_array=kind == ".json")
+                with opener(scratch, "wb") as file:
+                    _write_lines(file, kind, spool, kinds)

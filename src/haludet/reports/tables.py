@@ -11,15 +11,29 @@ if TYPE_CHECKING:
     from haludet.evaluation.languages import Matrix
 
 _NAMES = {
-    "auroc": "AUROC", "surface_auroc": "AUROC of the surface baseline", "f1": "F1", "mcc": "MCC",
+    "auroc": "AUROC", "surface_auroc": "AUROC of the surface baseline", "f1": "F1",
     "ece": "ECE", "surface": "Surface features", "within_length": "{} within bins of answer length",
     "word_novelty_auroc": "AUROC of the best count of new words", "f1_at_even_odds": "F1 at even odds",
     "character_f1": "F1 by character", "word_novelty_character_f1": "F1 by character of marking new words",
     "claim_auroc": "AUROC by claim", "word_novelty_claim_auroc": "AUROC by claim of counting new words",
     "claim_f1": "F1 by claim", "kind_agrees": "Caught claims whose kind is right",
     "surface_within_length": "Surface features within those bins",
+    "mcc": "MCC, without unsure answers", "kappa": "Kappa, without unsure answers",
 }  # fmt: skip
+_SHARES = {
+    "wrong_called_hallucinated": "Wrong answers called hallucinated (sensitivity)",
+    "wrong_called_faithful": "Wrong answers called faithful (misses)",
+    "right_called_faithful": "Right answers called faithful (specificity)",
+    "right_called_hallucinated": "Right answers called hallucinated (false alarms)",
+    "unsure": "Answers called unsure",
+    "claims_nothing": "Answers with no claims",
+    "accuracy": "Correct verdicts among all answers (accuracy)",
+    "accuracy_when_decided": "Correct verdicts without unsure answers",
+    "balanced_accuracy": "Balanced accuracy",
+}
+_SHOWN_UNDER_ANOTHER_NAME = ("sensitivity", "specificity")
 _FRACTIONS = ("mcc", "kappa", "brier", "log_loss", "ece")
+_OUT_OF_100 = "Out of 100 (95 % interval)"
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -58,12 +72,15 @@ def _name(key: str) -> str:
     return _NAMES.get(key, key.replace("_", " ").capitalize())
 
 
+def percent(figure: Figure) -> str:
+    value, space, interval = figure.text().partition(" ")
+    return value if figure.value is None else f"{value}%{space}{interval}"
+
+
 def _text(key: str, figure: Figure) -> str:
-    return (
-        figure.text(1, 3)
-        if key in _FRACTIONS or key.endswith(("iou", "spearman"))
-        else figure.text()
-    )
+    if key in _FRACTIONS or key.endswith(("iou", "spearman")):
+        return figure.text(1, 3)
+    return percent(figure) if key in _SHARES else figure.text()
 
 
 def _by_language(
@@ -78,20 +95,32 @@ def _by_language(
 
 def _audit(shortcuts: dict[str, Figure], subject: str, seen: int) -> Table:
     rows = [[_name(key).format(subject), figure.text()] for key, figure in shortcuts.items()]
-    rows.append(["Test rows whose question was in training (count)", f"{seen:,}"])
-    return Table("Shortcut audit", ["Scorer", "AUROC"], rows)
+    rows.append(["Test rows whose question was in training", f"{seen:,} rows"])
+    return Table("Shortcut audit", ["Scorer", "AUROC out of 100 (95 % interval)"], rows)
+
+
+def _answer_tables(title: str, figures: dict[str, Figure]) -> list[Table]:
+    """One table for each unit."""
+    apart = (*_SHARES, *_SHOWN_UNDER_ANOTHER_NAME, *_FRACTIONS)
+    shares = [[name, percent(figures[key])] for key, name in _SHARES.items()]
+    scores = [[_name(key), figure.text()] for key, figure in figures.items() if key not in apart]
+    fractions = [[_name(key), _text(key, figures[key])] for key in _FRACTIONS]
+    return [
+        Table(title, ["Verdicts", "Share (95 % interval)"], shares),
+        Table("Scores", ["Figure", _OUT_OF_100], scores),
+        Table("Agreement and calibration", ["Figure", "Plain number (95 % interval)"], fractions),
+    ]
 
 
 def evaluation_tables(result: "Evaluation") -> list[Table]:
     tables = []
     if result.answers:
-        rows = [[_name(key), _text(key, figure)] for key, figure in result.answers["all"].items()]
         title = f"{result.counts['all']:,} answers, {result.unchecked:,} unchecked"
-        tables.append(Table(title, ["Figure", "Value (95 % interval)"], rows))
+        tables += _answer_tables(title, result.answers["all"])
         if len(result.answers) > 2:
             keys = {
                 "auroc": "AUROC",
-                "surface_auroc": "Surface",
+                "surface_auroc": "Surface AUROC",
                 "right_called_hallucinated": "False alarms",
                 "wrong_called_faithful": "Misses",
                 "unsure": "Unsure",
@@ -101,7 +130,7 @@ def evaluation_tables(result: "Evaluation") -> list[Table]:
     if rows := [
         [_name(k), own.text()] for k, own in result.claims.items() if own.value is not None
     ]:
-        tables.append(Table("Characters and claims", ["Figure", "Value (95 % interval)"], rows))
+        tables.append(Table("Characters and claims", ["Figure", _OUT_OF_100], rows))
     for key, name in (("iou", "IoU"), ("spearman", "Spearman")) if result.spans else ():
         keys = {
             key: "All spans",

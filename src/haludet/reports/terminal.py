@@ -1,5 +1,6 @@
 """Verdicts and tables on a terminal."""
 
+import io
 import re
 from collections.abc import Iterable
 
@@ -36,7 +37,7 @@ def _show_claim(console: Console, claim: Claim) -> None:
 
 def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None:
     colour = _COLOURS[verdict.verdict]
-    chance = "" if verdict.probability is None else f" {verdict.probability:.0%}"
+    chance = "" if verdict.probability is None else f" ({verdict.probability:.0%} risk of error)"
     about = f"  {verdict.id}  {' '.join(question.split())[:100]}"
     console.print(_plain(verdict.verdict + chance, f"bold {colour}") + _plain(about, "dim"))
     spans = [(span.start, span.end, span.probability) for span in verdict.spans]
@@ -55,10 +56,23 @@ def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None
     console.print()
 
 
-def show_tables(tables: Iterable[Table]) -> None:
-    console = Console()
+def verdict_text(verdict: Verdict, question: str = "") -> str:
+    """What `show_verdict` prints, without colours or line breaks of its own."""
+    text = io.StringIO()
+    show_verdict(
+        Console(file=text, color_system=None, soft_wrap=True, force_jupyter=False),
+        verdict,
+        question,
+    )
+    return text.getvalue().rstrip()
+
+
+def show_tables(tables: Iterable[Table], heading: str = "", stderr: bool = False) -> None:
+    console = Console(stderr=stderr)
     if not console.is_terminal:
         console.width = 140
+    if heading:
+        console.print(_plain(f"{heading}\n", "bold"))
     for table in tables:
         shown = RichTable(
             *(Column(_plain(name)) for name in table.header),

@@ -1,1 +1,3 @@
-showVerdicts(JSON.parse(byId("rows").textContent));
+// A report holds its one run.
+showRun(JSON.parse(byId("run").textContent));
+byId("download").onclick = () => downloadJsonLines(view.run);

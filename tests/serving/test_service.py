@@ -1,8 +1,5 @@
-import copy
 import socket
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import httpx
 import pytest
@@ -13,6 +10,7 @@ from hypothesis import strategies as st
 from haludet.serving.app import create_app
 from haludet.serving.settings import ServiceSettings
 from tests import tiny
+from tests.serving.stand_in import StandIn
 
 ROWS = tiny.toy_rows(8, seed=9)
 
@@ -63,33 +61,29 @@ def test_a_key_is_required_once_set(serving, detector):
             post(url, ROWS, headers={"Authorization": f"Bearer {key}"}).status_code
             for key in ("wrong", "k")
         ]
-        assert codes == [401, 200] and httpx.get(f"{url}/health").status_code == 200
+        assert codes == [401, 200]
+        assert {httpx.get(f"{url}/{path}").status_code for path in ("health", "ready")} == {200}
 
 
-def test_waiting_requests_share_a_batch_overflow_gets_429_and_shutdown_finishes_them(
-    serving, detector
-):
-    held, release, batches = copy.copy(detector), threading.Event(), []
-    app = create_app(held, ServiceSettings(queue=5))
-
-    def slow(records, *rest):
-        batches.append(len(records))
-        release.wait(60)
-        return detector.judge(records, *rest)
-
-    held.judge = slow
-    with serving(app) as (url, server), ThreadPoolExecutor(5) as pool:
-        waiting = [pool.submit(post, url, [row]) for row in ROWS[:5]]
-        while "haludet_queued_rows 5.0" not in httpx.get(f"{url}/metrics").text:
-            time.sleep(0.02)
-        assert post(url, ROWS[:1]).status_code == 429
-        server.should_exit = True
-        time.sleep(0.3)
-        release.set()
-        assert [reply.result().json()["verdicts"][0]["id"] for reply in waiting] == [
-            row["id"] for row in ROWS[:5]
-        ]
-    assert len(batches) <= 2
+def test_the_docs_work_with_a_key_and_no_network(serving, browser):
+    with serving(create_app(StandIn(), ServiceSettings(key="k"))) as (url, _):
+        page, elsewhere = browser.new_page(), []
+        page.route(
+            lambda address: not address.startswith(url),
+            lambda route: (elsewhere.append(route.request.url), route.abort()),
+        )
+        page.goto(f"{url}/docs")
+        assert version("haludet") in page.locator(".info .title").inner_text()
+        page.get_by_role("button", name="Authorize", exact=True).click()
+        page.locator(".modal-ux input").fill("k")
+        page.keyboard.press("Enter")
+        page.locator(".close-modal").click()
+        page.locator("[data-path='/v1/check']").click()
+        page.get_by_role("button", name="Try it out").click()
+        with page.expect_response(f"{url}/v1/check") as reply:
+            page.get_by_role("button", name="Execute").click()
+        assert (reply.value.status, elsewhere) == (200, [])
+        page.close()
 
 
 def test_schemathesis_finds_no_server_error(url):

@@ -3,10 +3,12 @@
 import logging
 import os
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from haludet.cli import check, compare, data, diff, evaluate, serve, train
+from haludet.cli import check, compare, data, diff, download, evaluate, serve, train
 from haludet.errors import HaludetError
 
 app = typer.Typer(
@@ -23,10 +25,27 @@ for command in (
     evaluate.evaluate,
     compare.compare,
     serve.serve,
+    download.download,
     train.cache,
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"haludet {version('haludet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_options(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def _fail(message: str) -> int:

@@ -3,11 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -17,12 +20,14 @@ from haludet.errors import HaludetError
 from haludet.formats.rows import to_records
 from haludet.formats.writers import json_line
 from haludet.records.verdict import Verdict
-from haludet.serving.batcher import Batcher, Overloaded, Parsed
-from haludet.serving.gate import Gate, refusal
-from haludet.serving.guard import Guard
+from haludet.serving.disconnects import CancelOnDisconnect
+from haludet.serving.gate import DOCS_FILES, Gate, refusal
+from haludet.serving.guard.proxy import Guard
 from haludet.serving.page import add_page
+from haludet.serving.scheduler import Overloaded, Scheduler
 from haludet.serving.settings import ServiceSettings
 from haludet.serving.telemetry import Telemetry
+from haludet.serving.worker import Parsed
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The rows can't be understood"},
@@ -72,49 +77,66 @@ def _explain_errors(app: FastAPI) -> None:
 
 
 def create_app(detector: Detector, settings: ServiceSettings | None = None) -> FastAPI:
-    """The models load before the port opens, so any reply from `/health` means ready."""
+    """The models load before the port opens, so no request meets a cold detector."""
     settings = settings or ServiceSettings()
     telemetry = Telemetry()
-    batcher = Batcher(detector, settings.queue, telemetry)
-    guard = Guard(settings, batcher) if settings.upstream else None
+    scheduler = Scheduler(detector, settings.queue, telemetry)
+    guard = Guard(settings, scheduler, telemetry) if settings.upstream else None
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        worker = asyncio.create_task(batcher.run())
+        worker = asyncio.create_task(scheduler.run())
         yield  # The server finishes its open requests before it comes back here.
         worker.cancel()
         if guard:
-            await guard.client.aclose()
+            await guard.close()
 
-    app = FastAPI(title="haludet", lifespan=lifespan, redoc_url=None)
+    app = FastAPIOffline(
+        title="haludet",
+        version=version("haludet"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url=DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None},  # It would ask swagger.io for a badge.
+    )
+    # The gate checks the key. This only gives the docs a place to type it.
+    keyed = [Depends(HTTPBearer(scheme_name="API key", auto_error=False))] if settings.key else []
+    app.add_middleware(CancelOnDisconnect)
     app.add_middleware(Gate, settings=settings, telemetry=telemetry)
     _explain_errors(app)
 
     def parsed(rows: Iterable[Any]) -> list[Parsed]:
-        found = list(islice(to_records(rows, labelled=False), batcher.capacity + 1))
-        if len(found) > batcher.capacity:
+        found = list(islice(to_records(rows, labelled=False), scheduler.capacity + 1))
+        if len(found) > scheduler.capacity:
             raise HTTPException(
-                413, f"Send {batcher.capacity:,} rows at most, or use haludet check."
+                413, f"Send {scheduler.capacity:,} rows at most, or use haludet check."
             )
         return found
 
-    @app.post("/v1/check", response_model=CheckResponse, responses=_REFUSALS)
+    @app.post("/v1/check", response_model=CheckResponse, responses=_REFUSALS, dependencies=keyed)
     async def check(body: CheckRequest) -> Response:
         """One verdict for each record, in order. A record that can't be read is `unchecked`."""
-        verdicts = await batcher.check(parsed(body.records), body.all_spans)
+        rows = await asyncio.to_thread(parsed, body.records)
+        verdicts = await scheduler.check(rows, body.all_spans)
         return _json({"verdicts": [verdict.model_dump() for verdict in verdicts]})
 
     @app.get("/health")
     async def health() -> dict[str, str]:
+        """The process is alive, and its models are loaded."""
         return {"status": "ready"}
 
-    @app.get("/metrics", response_class=Response)
+    @app.get("/ready", responses={503: {"description": "The queue is full"}})
+    async def ready() -> dict[str, str]:
+        """There is room for another request."""
+        if not scheduler.has_room:
+            raise HTTPException(503, "The queue is full.")
+        return {"status": "ready"}
+
+    @app.get("/metrics", response_class=Response, dependencies=keyed)
     async def metrics() -> Response:
         return Response(generate_latest(telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
-    add_page(app, parsed, batcher.check, needs_key=bool(settings.key))
+    add_page(app, parsed, scheduler.check, needs_key=bool(settings.key))
     if guard:
-        app.add_api_route("/v1/chat/completions", guard.forward, methods=["POST"])
-        app.add_api_route("/v1/embeddings", guard.forward, methods=["POST"])
-        app.add_api_route("/v1/models", guard.forward, methods=["GET"])
+        app.include_router(guard.routes, dependencies=keyed)
     return app

@@ -1,5 +1,6 @@
 """What a request must pass before its body is read."""
 
+import asyncio
 import hmac
 import time
 from urllib.parse import urlsplit
@@ -12,7 +13,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from haludet.serving.settings import ServiceSettings, is_loopback
 from haludet.serving.telemetry import Telemetry
 
-_OPEN_PATHS = ("/", "/health", "/docs", "/openapi.json")
+DOCS_FILES = "/docs/static"
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "haludet-key")
+"""Where the clients of OpenAI, Anthropic and Azure put a key, and a place that none of them uses."""
+STALL_SECONDS = 30
+_OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 
 
 def refusal(status: int, message: str) -> JSONResponse:
@@ -22,9 +27,9 @@ def refusal(status: int, message: str) -> JSONResponse:
 
 
 def carries(header: str | None, key: str | None) -> bool:
-    return bool(key) and hmac.compare_digest(
-        (header or "").removeprefix("Bearer ").encode(), (key or "").encode()
-    )
+    given = header or ""
+    given = given[7:] if given[:7].lower() == "bearer " else given
+    return bool(key) and hmac.compare_digest(given.strip().encode(), (key or "").encode())
 
 
 class Gate:
@@ -47,11 +52,8 @@ class Gate:
         # Without a key, a site whose name resolves to this machine would count as our own origin.
         if origin != host or not (key or is_loopback(name)):
             return refusal(403, "Requests from other sites are refused.")
-        if (
-            key
-            and scope["path"] not in _OPEN_PATHS
-            and not any(carries(headers.get(h), key) for h in ("authorization", "x-api-key"))
-        ):
+        is_open = scope["path"] in _OPEN_PATHS or scope["path"].startswith(f"{DOCS_FILES}/")
+        if key and not is_open and not any(carries(headers.get(h), key) for h in KEY_HEADERS):
             return refusal(401, "Send the API key as 'Authorization: Bearer KEY'.")
         if int(headers.get("content-length", 0)) > self._settings.body_limit:
             return refusal(413, self._too_large)
@@ -61,11 +63,15 @@ class Gate:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        received, start = 0, time.perf_counter()
+        received, uploading, start = 0, True, time.perf_counter()
 
         async def counted_receive() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, uploading
+            try:
+                message = await asyncio.wait_for(receive(), STALL_SECONDS if uploading else None)
+            except TimeoutError:
+                raise HTTPException(408, "The upload stalled: send it again.") from None
+            uploading = message.get("more_body", False)
             received += len(message.get("body", b""))
             if received > self._settings.body_limit:  # A chunked body announces no length.
                 raise HTTPException(413, self._too_large)

@@ -24,6 +24,10 @@ class Telemetry:
             buckets=[2**n for n in range(8)],
             registry=registry,
         )
+        self.guarded = Counter(
+            "haludet_guarded_answers", "What the guard did", ["action"], registry=registry
+        )
+        self.retries = Counter("haludet_retries", "Answers sent back upstream", registry=registry)
         self._verdicts = Counter(
             "haludet_verdicts", "Verdicts given", ["verdict"], registry=registry
         )

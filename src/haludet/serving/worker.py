@@ -1,0 +1,180 @@
+"""A queue of rows, and the thread that checks them in batches."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from haludet.detectors.detector import Detector
+from haludet.detectors.languages import with_language
+from haludet.formats.rows import BadRow
+from haludet.progress import log
+from haludet.reading.cache import Cached, MemoryCache
+from haludet.records.record import Record
+from haludet.records.verdict import Verdict
+from haludet.serving.telemetry import Telemetry
+
+Parsed = Record | BadRow
+_MOST_BATCH_TOKENS = 100_000
+_BATCH_SECONDS = 0.75
+_LONGEST_LINGER = 0.1
+_PAUSE_PER_SECOND_WORKED = 4
+_LONGEST_PAUSE = 5
+
+
+def unchecked(row_id: str | None, reason: str) -> Verdict:
+    return Verdict(id=row_id or "", verdict="unchecked", reason=reason)
+
+
+@dataclass
+class Job:
+    rows: Sequence[Parsed]
+    tokens: int
+    all_spans: bool = False
+    memory: MemoryCache | None = None
+    """What was already read of an answer that is still growing."""
+    done: asyncio.Future[list[Verdict]] = field(default_factory=asyncio.Future)
+
+
+class _Abandoned(Exception):
+    """Nobody waits for the batch any more."""
+
+
+class _BatchCache(MemoryCache):
+    """The jobs' memories as one. A detector comes here between readings, so it can be paused."""
+
+    def __init__(self, jobs: Sequence[Job], between_readings: Callable[[], None]) -> None:
+        self._memories = [job.memory for job in jobs if job.memory]
+        self._between_readings = between_readings
+
+    def get(self, key: str, kind: type[Cached]) -> Cached | None:
+        self._between_readings()
+        found = (memory.get(key, kind) for memory in self._memories)
+        return next((reading for reading in found if reading is not None), None)
+
+    def put(self, key: str, reading: Cached) -> Cached:
+        for memory in self._memories:
+            memory.put(key, reading)
+        self._between_readings()
+        return reading
+
+
+class Worker:
+    """First come, first served. One that `yields_to` another pauses while that one has work."""
+
+    def __init__(
+        self, detector: Detector, telemetry: Telemetry, yields_to: "Worker | None" = None
+    ) -> None:
+        self._detector, self._telemetry, self._yields_to = detector, telemetry, yields_to
+        self._jobs: deque[Job] = deque()
+        self._arrived = asyncio.Event()
+        self._idle = threading.Event()
+        self._resumed = self._worked = 0.0
+        """When it last went on after a pause, and how long it had worked since by a batch's end."""
+        # A small request may have to wait for a whole batch of a worker that yields to it.
+        self._fewest_tokens = 100 if yields_to else 2_000
+        self._thread = ThreadPoolExecutor(1)
+        self.batch_tokens = self._fewest_tokens
+        """As many as this machine reads in about a second."""
+
+    def warm_up(self) -> None:
+        self._thread.submit(self._detector.warm_up).result()
+
+    async def check(self, job: Job) -> list[Verdict]:
+        """Cancelling this drops the job."""
+        self._jobs.append(job)
+        self._arrived.set()
+        try:
+            return await job.done
+        except asyncio.CancelledError:
+            self._jobs = deque(other for other in self._jobs if other is not job)
+            raise
+
+    async def _wait_for(self, count: int) -> None:
+        while len(self._jobs) < count:
+            self._arrived.clear()
+            await self._arrived.wait()
+
+    def _next_batch(self) -> list[Job]:
+        batch = [self._jobs.popleft()]
+        while (
+            self._jobs
+            and self._jobs[0].all_spans == batch[0].all_spans
+            and sum(job.tokens for job in (*batch, self._jobs[0])) <= self.batch_tokens
+        ):
+            batch.append(self._jobs.popleft())
+        return batch
+
+    async def run(self) -> None:
+        while True:
+            if not self._jobs:
+                self._idle.set()
+            await self._wait_for(1)
+            await self._run_batch(self._next_batch())
+            if self._yields_to and not self._jobs:
+                # Each thread that runs a model keeps an OpenMP team, and a second team slows both.
+                self._thread.shutdown(wait=False)
+                self._thread = ThreadPoolExecutor(1)
+
+    async def _run_batch(self, batch: list[Job]) -> None:
+        self._idle.clear()
+        start = time.perf_counter()
+        self._resumed = start - self._worked
+        judged = await asyncio.wrap_future(self._thread.submit(self._judge, batch))
+        seconds, self._worked = time.perf_counter() - start, time.perf_counter() - self._resumed
+        for job, verdicts in zip(batch, judged, strict=True):
+            if not job.done.cancelled():
+                job.done.set_result(verdicts)
+        self._telemetry.batch_rows.observe(sum(len(job.rows) for job in batch))
+        fitting = int(sum(job.tokens for job in batch) * _BATCH_SECONDS / max(seconds, 1e-3))
+        self.batch_tokens = max(
+            self._fewest_tokens, min(fitting, 2 * self.batch_tokens, _MOST_BATCH_TOKENS)
+        )
+        # Clients just answered are about to ask again, and one full batch beats two halves.
+        if (clients := len(batch) + len(self._jobs)) > 1:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wait_for(clients), min(_LONGEST_LINGER, seconds / 10))
+
+    def _give_way(self, batch: list[Job]) -> None:
+        if all(job.done.cancelled() for job in batch):
+            raise _Abandoned
+        if self._yields_to:
+            # Only so long, or steady small requests would stop a large one for good.
+            worked = time.perf_counter() - self._resumed
+            self._yields_to._idle.wait(min(_PAUSE_PER_SECOND_WORKED * worked, _LONGEST_PAUSE))
+            self._resumed = time.perf_counter()
+
+    def _verdicts(self, batch: list[Job]) -> list[Verdict]:
+        rows = [row for job in batch for row in job.rows]
+        verdicts = {
+            at: unchecked(row.id, row.reason)
+            for at, row in enumerate(rows)
+            if isinstance(row, BadRow)
+        }
+        records = {at: with_language(row) for at, row in enumerate(rows) if isinstance(row, Record)}
+        # Without evidence, a reader that has a cache keeps more layers than it needs.
+        for cache in (None, _BatchCache(batch, lambda: self._give_way(batch))):
+            if own := {at: r for at, r in records.items() if bool(r.context) == bool(cache)}:
+                self._give_way(batch)
+                judged = self._detector.judge(list(own.values()), batch[0].all_spans, cache)
+                verdicts |= zip(own, judged, strict=True)
+        return [verdicts[at] for at in range(len(rows))]
+
+    def _judge(self, batch: list[Job]) -> list[list[Verdict]]:
+        try:
+            verdicts = iter(self._verdicts(batch))
+        except _Abandoned:
+            return [[] for _ in batch]
+        except Exception as error:
+            if len(batch) > 1:  # One request's fault must not fail its neighbours.
+                return [self._judge([job])[0] for job in batch]
+            # Only the type: the message may quote the user's text.
+            log.error(f"A check failed with {type(error).__name__}.")
+            return [
+                [unchecked(r.id, "The check failed inside the service.") for r in batch[0].rows]
+            ]
+        return [[next(verdicts) for _ in job.rows] for job in batch]

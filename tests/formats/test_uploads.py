@@ -46,6 +46,7 @@ TOO_LARGE = {
     "rows.csv": lambda: b"answer\n" + b"a\n" * 101,
     "padded.xlsx": lambda: workbook([{"answer": "a"}], b" " * 200_000),
     "repeated.xlsx": lambda: workbook([{"answer": "a" * 9_000}] * 20),
+    "headed.csv": lambda: b"answer," + b"a" * 9_000 + b"\na,b" * 20,
     "merged.xlsx": lambda: workbook([{"answer": "a"}], MERGED),
     "sparse.xlsx": lambda: workbook([{"answer": "a", str(n): "b"} for n in range(40)]),
 }

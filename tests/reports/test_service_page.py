@@ -2,6 +2,7 @@
 
 import json
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
@@ -150,3 +151,20 @@ def test_a_key_is_asked_for_and_small_limits_are_met(page, serving, drop):
         expect(page.locator("#headline")).to_contain_text("30 of 30")
         expect(alert).to_be_hidden()
         page.close()
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "message"),
+    [
+        ("open?colour=red", b"answer\na", "'colour' is not a field"),
+        ("open", b"PAR1", "is a Parquet file"),
+        ("open", b"\x1f\x8b torn", "can't be read"),
+        ("open", b'{"answer": "a", "x": ' + b"[" * 600 + b"]" * 600 + b"}", "nested more than"),
+        ("sheet", b'{"format": ".exe", "rows": []}', "not rows that the page made"),
+        ("sheet", b"\xff", "not rows that the page made"),
+    ],
+    ids=range(6),
+)
+def test_bad_requests_get_one_sentence(url, route, body, message):
+    reply = httpx.post(f"{url}/v1/page/{route}", content=body)
+    assert reply.status_code == 400 and message in reply.json()["error"]["message"]

@@ -59,5 +59,6 @@ def evaluate(
         echo(json_line(result.as_json()))
     else:
         terminal.show_tables(shown, heading)
+        echo(tables.NO_INTERVAL)
     if report:
         write_text(report, html.figures_report(heading, shown, plots.evaluation_plots(result)))

@@ -21,8 +21,8 @@ class InputFile:
     """Detected, if None."""
     note: Callable[[str], object] = log.info
     """Is told what a user should know about how the file was read."""
-    most_cells: int | None = None
-    """In one sheet of a workbook, counting the empty ones between the others."""
+    check_size: Callable[[int, int], None] | None = None
+    """Is told a workbook's cells and characters before they are laid out, and may refuse it."""
 
     def bad_row(self, number: int, fault: str, cells: dict[str, Any]) -> BadRow:
         """Without an id, it is numbered later, among the rows of all the files."""

@@ -10,6 +10,7 @@ from typing import Any
 from xml.parsers import expat
 
 from haludet.errors import HaludetError, require
+from haludet.formats.cells import refuse_deep_nesting
 from haludet.formats.columns import Columns
 from haludet.formats.input_file import InputFile
 from haludet.formats.rows import BadRow
@@ -96,11 +97,17 @@ def uploaded_rows(
         raise HaludetError(f"{name} is a Parquet file: save it as CSV, or use haludet check.")
     if content.startswith(EXCEL):
         _refuse_huge_workbook(name, content)
-    file = InputFile(name.removesuffix(".gz"), columns, note=note, most_cells=_MOST_CELLS)
+
+    def check_size(cells: int, characters: int) -> None:
+        if cells > _MOST_CELLS or characters > MOST_BYTES:
+            raise _too_large(name)
+
+    file = InputFile(name.removesuffix(".gz"), columns, note=note, check_size=check_size)
     size = 0
     with explained(name):
         for number, row in enumerate(stream_rows(file, io.BytesIO(content)), start=1):
-            # One text in the file may stand in every row.
+            refuse_deep_nesting(row)
+            # A header or a merged cell is in the file once, and in every row.
             size += len(json_line(row.extra if isinstance(row, BadRow) else row))
             if number > MOST_ROWS or size > MOST_BYTES:
                 raise _too_large(name)

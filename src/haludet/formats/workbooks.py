@@ -29,7 +29,7 @@ def _shown(cell: Any) -> str:
     ).strip()
 
 
-def _grid(sheet: Any, file: InputFile) -> list[list[str]]:
+def _grid(sheet: Any) -> list[list[str]]:
     # Not `iter_rows`, which would make every cell up to the last one that has a style.
     shown = {place: _shown(cell) for place, cell in sheet._cells.items() if cell.value is not None}
     for merged in sheet.merged_cells.ranges:
@@ -37,8 +37,6 @@ def _grid(sheet: Any, file: InputFile) -> list[list[str]]:
             # Merged down, it belongs to each row. Merged across, it is still one cell.
             shown |= dict.fromkeys(merged.left, text)
     rows, columns = (sorted({place[axis] for place in shown}) for axis in (0, 1))
-    if file.most_cells and len(rows) * len(columns) > file.most_cells:
-        raise HaludetError(f"{file.name} has over {file.most_cells:,} cells in a sheet: split it.")
     grid: list[list[str]] = []
     for earlier, row in zip([0, *rows], rows, strict=False):
         grid += [[]] * (row > earlier + 1) + [[shown.get((row, c), "") for c in columns]]
@@ -54,6 +52,13 @@ def _holds_rows(grid: list[list[str]], file: InputFile) -> bool:
     return is_table or named_fields(header, file.columns, doubtful=False) > 0
 
 
+def _size(sheet: Any) -> tuple[int, int]:
+    """The cells of its grid, empty ones included, and their characters."""
+    filled = {place: cell.value for place, cell in sheet._cells.items() if cell.value is not None}
+    rows, columns = (len({place[axis] for place in filled}) for axis in (0, 1))
+    return rows * columns, sum(len(str(value)) for value in filled.values())
+
+
 def excel_rows(file: InputFile, stream: IO[bytes]) -> Iterator[dict[str, Any] | BadRow]:
     openpyxl = require("openpyxl", "tables")
     try:
@@ -63,7 +68,9 @@ def excel_rows(file: InputFile, stream: IO[bytes]) -> Iterator[dict[str, Any] | 
         raise HaludetError(
             f"{file.name} is not a readable .xlsx workbook: save it as one, without a password."
         ) from None
-    visible = {s.title: _grid(s, file) for s in book.worksheets if s.sheet_state == "visible"}
+    if file.check_size:
+        file.check_size(*map(sum, zip((0, 0), *map(_size, book.worksheets), strict=True)))
+    visible = {s.title: _grid(s) for s in book.worksheets if s.sheet_state == "visible"}
     filled = {title: grid for title, grid in visible.items() if grid}
     sheets = {title: grid for title, grid in filled.items() if _holds_rows(grid, file)} or filled
     for sheet in book.worksheets:

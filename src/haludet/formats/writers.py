@@ -68,7 +68,7 @@ def _write_delimited(
 ) -> None:
     # The byte-order mark makes Excel read UTF-8.
     writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=separator)
-    writer.writerow(map(_guarded, kinds))
+    writer.writerow(_guarded(_flat(name)) for name in kinds)
     writer.writerows([_guarded(_flat(row.get(name))) for name in kinds] for row in rows)
 
 
@@ -91,7 +91,7 @@ def _write_excel(file: IO[bytes], rows: Iterator[Row], kinds: Mapping[str, set[t
     with require("xlsxwriter", "tables").Workbook(packed, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         for column, name in enumerate(kinds):
-            sheet.write_string(0, column, name)
+            sheet.write_string(0, column, _flat(name))
         for number, row in enumerate(rows, start=1):
             for column, value in enumerate(_flat(row.get(name)) for name in kinds):
                 # Excel keeps 15 digits, which would change a long id.

@@ -13,7 +13,7 @@ from haludet.evaluation.diff import Diff
 from haludet.formats.writers import json_line
 from haludet.reports.shown import shown_row
 from haludet.reports.summaries import TIER_NAMES, diff_sentences, shares_table
-from haludet.reports.tables import Table
+from haludet.reports.tables import NO_INTERVAL, Table
 
 _PAGES = Path(__file__).with_name("pages")
 _TEMPLATES = Environment(loader=FileSystemLoader(_PAGES), autoescape=True)
@@ -53,7 +53,7 @@ def diff_report(diff: Diff, title: str) -> str:
 
 
 def figures_report(title: str, tables: Sequence[Table], images: dict[str, str]) -> str:
-    return _page("figures.html", [], title=title, tables=tables, images=images)
+    return _page("figures.html", [], title=title, tables=tables, images=images, note=NO_INTERVAL)
 
 
 def service_page(needs_key: bool) -> str:

@@ -1,11 +1,12 @@
 """A checked row as the data that the review page draws."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from haludet.errors import RowError
 from haludet.evaluation.tally import EMPTY, column_values, outcome
 from haludet.formats import cells
-from haludet.formats.writers import json_line
 from haludet.records.record import Record
 from haludet.records.verdict import Verdict
 
@@ -21,7 +22,8 @@ def own_columns(row: Mapping[str, Any], above: str = "") -> dict[str, list[str]]
             columns |= own_columns(value, f"{above}{name}.")
         elif not cells.blank(value):
             items = value if isinstance(value, list) else [value]
-            columns[f"{above}{name}"] = [v if isinstance(v, str) else json_line(v) for v in items]
+            with suppress(RowError):  # Bytes, or something nested too deeply to show.
+                columns[f"{above}{name}"] = list(map(cells.text, items))
     return columns
 
 

@@ -33,6 +33,7 @@ _SHARES = {
 }
 _SHOWN_UNDER_ANOTHER_NAME = ("sensitivity", "specificity")
 _FRACTIONS = ("mcc", "kappa", "brier", "log_loss", "ece")
+NO_INTERVAL = "A figure has no interval where the rows, or the errors, are too few to give one."
 _OUT_OF_100 = "Out of 100 (95 % interval)"
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -20,7 +20,7 @@ function keyRefusal(key) {
 
 async function post(path, body, signal) {
   const key = byId("key").value.trim();
-  if ((!key && !byId("key-box").hidden) || /[^ -~]/.test(key)) throw keyRefusal(key);
+  if (/[^ -~]/.test(key)) throw keyRefusal(key); // A header can't carry it.
   const headers = { "Content-Type": typeof body === "string" ? "application/json" : "application/octet-stream" };
   if (key) headers.Authorization = `Bearer ${key}`;
   const response = await fetch(`v1/page/${path}`, { method: "POST", headers, body, signal }).catch(() => {

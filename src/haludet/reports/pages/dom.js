@@ -43,7 +43,9 @@ function countsOf(values) {
 function reveal(node, pane) {
   if (!node) return;
   const inner = node.getBoundingClientRect(), outer = pane.getBoundingClientRect();
-  if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  // The pane may run on below the window, or under the buttons at its foot.
+  const room = Math.max(Math.min(outer.height, innerHeight - 80 - outer.top), outer.height / 2);
+  if (inner.top < outer.top || inner.bottom > outer.top + room) pane.scrollTop += inner.top - outer.top - room / 3;
 }
 
 /** Redraws `parent`, leaving the keyboard's focus on the button in the same place. */

@@ -56,9 +56,11 @@ function showChosen() {
 }
 
 function choose(row, claim = Math.max(claimsOf(row).findIndex(isDoubtful), 0)) {
-  if (row !== view.row) byId("detail").scrollTop = byId("evidence").scrollTop = 0;
+  const isNew = row !== view.row;
+  if (isNew) byId("detail").scrollTop = byId("evidence").scrollTop = 0;
   Object.assign(view, { row, claim });
   showChosen();
+  if (isNew) reveal(byId("detail").querySelector(".chosen"), byId("detail"));
 }
 
 function moveTo(row, claim) {
@@ -180,7 +182,7 @@ function showRun(run) {
   byId("workspace").classList.toggle("single", single);
   byId("summary").hidden = byId("filters").hidden = byId("queue").hidden = single;
   // One answer needs no summary, but its verdict and marks can still be saved.
-  (single ? byId("marked") : byId("headline")).after(byId("downloads"));
+  (single ? byId("controls") : byId("headline")).after(byId("downloads"));
   byId("review").hidden = false;
   buildMenus(run, view.rows);
   showMarkCounts(view.rows);

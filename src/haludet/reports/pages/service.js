@@ -53,7 +53,7 @@ async function startJob(work, retry) {
   }
   if (runs.includes(mine.run)) {
     if (view.run === mine.run) openRun(mine.run);
-    await keepRuns();
+    await keepRuns(mine.run).catch(() => announce("This browser won't keep these results over a reload."));
   }
   if (job === mine) job = null;
   showProgress();

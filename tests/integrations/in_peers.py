@@ -23,7 +23,9 @@ def in_ragas():
     import asyncio
 
     from ragas import EvaluationDataset, evaluate
+    from ragas._analytics import do_not_track
 
+    assert do_not_track()
     metric = Faithfulness(ByRule())
     rows = [{"response": answer, "retrieved_contexts": [POOL]} for answer in [*ANSWERS, None]]
     result = evaluate(EvaluationDataset.from_list(rows), [metric], show_progress=False)
@@ -34,8 +36,10 @@ def in_ragas():
 def in_deepeval():
     from haludet.integrations.deepeval import FaithfulnessMetric  # isort: skip
     from deepeval import assert_test, evaluate
+    from deepeval.telemetry.client import telemetry_opt_out
     from deepeval.test_case.llm_test_case import LLMTestCase, RetrievedContextData
 
+    assert telemetry_opt_out()
     context = [RetrievedContextData(context=POOL, source="pool.md")]
     cases = [LLMTestCase(input="?", actual_output=a, retrieval_context=context) for a in ANSWERS]
     results = evaluate(cases, [FaithfulnessMetric(detector=ByRule())]).test_results

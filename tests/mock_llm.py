@@ -49,7 +49,8 @@ def chat(turn):
     finish = "tool_calls" if turn.calls_tool else "stop"
     thought = {"reasoning_content": turn.reasoning} if turn.reasoning else {}
     calls = {"tool_calls": [CALL]} if turn.calls_tool else {}
-    whole = completion(turn.text or None, finish=finish, **thought, **calls) | {"usage": USAGE}
+    content = (turn.text or None) if turn.calls_tool else turn.text
+    whole = completion(content, finish=finish, **thought, **calls) | {"usage": USAGE}
     return whole, [
         chunk(role="assistant", content=""),
         *[chunk(**thought)] * bool(thought),

@@ -76,8 +76,8 @@ def test_the_image_installs_serves_and_stops(tmp_path, detector_folder):
                 )
                 assert reply.json()["verdicts"][0]["probability"] is not None
                 server.terminate()
-                # The stalled upload alone would keep it open for longer.
-                assert server.wait(25) in (0, -signal.SIGTERM)
+                assert b" 503 " in stalled.recv(100)
+                assert server.wait(60) in (0, -signal.SIGTERM)
         finally:
             server.kill()
 

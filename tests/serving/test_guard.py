@@ -162,6 +162,23 @@ def test_what_the_upstreams_own_tools_found_is_evidence(guarded):
     assert found["verdict"] == "faithful" and "file_search_call" in unlisted["reason"]
 
 
+def test_so_are_anthropics_tool_results_and_azures_citations(guarded):
+    found = "Tickets are 4821 euros."
+    message = mock_llm.messages(Turn(WRONG))[0]
+    result = {"type": "mcp_tool_result", "content": [{"type": "text", "text": found}]}
+    cited = completion(WRONG, context={"citations": [{"content": found, "chunk_id": "0"}]})
+    guard = guarded(message | {"content": [result, *message["content"]]}, cited, policy="withhold")
+    for endpoint in ("messages", "chat/completions"):
+        assert guard.post(endpoint).json()["haludet"]["action"] == "passed"
+        record = guard.detector.checker.records[-1]
+        assert (record.question, record.passages) == (QUESTION, [POOL, found])
+
+
+def test_a_cut_keeps_its_place_after_blank_lines_and_emoji(guarded):
+    opening = "\n\n  Hi \U0001f3ca\u200d\u2640\ufe0f cafe\u0301!\r\n\r\n"
+    assert text_of(guarded(opening + WRONG, policy="redact").events()) == opening + REDACTED
+
+
 @BLOCKING
 @pytest.mark.parametrize("pass_unchecked", [False, True])
 def test_a_failed_check_does_not_pass_unless_told_to(guarded, policy, pass_unchecked, caplog):

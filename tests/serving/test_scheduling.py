@@ -68,6 +68,16 @@ def test_a_large_request_holds_up_neither_small_ones_nor_the_guard(holding, larg
         assert len(waiting.result().json()["verdicts"]) == len(large)
 
 
+def test_small_requests_do_not_stop_a_file_for_good(holding):
+    service, reached, release = holding()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(check, service, FILE[:1])
+        assert reached.wait(20)
+        assert len(check(service, SMALL * 30).json()["verdicts"]) == 30
+        assert "haludet_queued_rows 1.0" in service.http.get("/metrics").text
+        release.set()
+
+
 def test_two_files_take_turns(holding):
     service, reached, release = holding()
     other = [row | {"answer": row["answer"].replace("Held", "Other")} for row in FILE]

@@ -1,8 +1,10 @@
-"""Stopping the work for a client that has gone."""
+"""Stopping the work for a client that has gone, or a server that is going."""
 
 import asyncio
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from haludet.serving.gate import refusal
 
 
 class CancelOnDisconnect:
@@ -13,7 +15,7 @@ class CancelOnDisconnect:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        body_read, answered = asyncio.Event(), asyncio.Event()
+        body_read, started, answered = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
         async def own_receive() -> Message:
             if body_read.is_set():  # Only the watcher listens from here on.
@@ -27,6 +29,7 @@ class CancelOnDisconnect:
             return message
 
         async def own_send(message: Message) -> None:
+            started.set()
             if message["type"] == "http.response.body" and not message.get("more_body"):
                 answered.set()
             await send(message)
@@ -43,8 +46,12 @@ class CancelOnDisconnect:
         handler, watcher = asyncio.create_task(handle()), asyncio.create_task(watch())
         try:
             await asyncio.wait([handler])
-        finally:
+        except asyncio.CancelledError:  # The time to shut down is up, which is no fault to log.
             handler.cancel()
+            if not started.is_set():
+                await refusal(503, "The service is stopping: try again.")(scope, receive, send)
+            return
+        finally:
             watcher.cancel()
         if not handler.cancelled():
             handler.result()

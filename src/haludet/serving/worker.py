@@ -115,6 +115,7 @@ class Worker:
                 self._idle.set()
             await self._wait_for(1)
             await self._run_batch(self._next_batch())
+            await asyncio.sleep(0)  # A request that has more parts queues the next one now.
             if self._yields_to and not self._jobs:
                 # Each thread that runs a model keeps an OpenMP team, and a second team slows both.
                 self._thread.shutdown(wait=False)

@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import httpx2
 from fastapi.sse import format_sse_event
@@ -17,6 +18,7 @@ from haludet.serving.scheduler import Scheduler
 from haludet.serving.settings import ServiceSettings
 
 UNREADABLE = "The upstream's reply is in a shape that the guard can't check."
+_LAST_BYTES_SECONDS = 0.05
 _LARGEST_EVENT = 64_000_000  # A generated image comes as one event.
 
 
@@ -89,13 +91,14 @@ class Attempt:
 
     async def _read_stream(self, reply: httpx2.Response) -> None:
         codec = self.codec
-        try:
-            async for event in httpx2.EventSource(reply, max_event_size=_LARGEST_EVENT):
+        events = aiter(httpx2.EventSource(reply, max_event_size=_LARGEST_EVENT))
+        with suppress(httpx2.HTTPError, TimeoutError):  # Whether anything is missing shows below.
+            async for event in events:
                 self._read_event(event.data, None if event.event == "message" else event.event)
                 if codec.closed or self.failure:
+                    # A connection can be used again only if its reply was read to the end.
+                    await asyncio.wait_for(anext(events, None), _LAST_BYTES_SECONDS)
                     break
-        except httpx2.HTTPError:
-            pass  # Whether anything is missing shows below.
         if not codec.finished and not self.failure:
             self.failure = BROKE_OFF
         if not self.failure:

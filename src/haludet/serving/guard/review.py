@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import regex
 
@@ -27,6 +28,10 @@ _GROWTH = 0.05
 _LANGUAGE_SHOWS_AFTER = 200
 
 
+def _has_evidence(row: Parsed) -> TypeGuard[Record]:
+    return isinstance(row, Record) and bool(row.context)
+
+
 class Review:
     def __init__(
         self,
@@ -40,8 +45,10 @@ class Review:
         self.answer, self._asked, self._settings = answer, asked, settings
         self._scheduler, self._on_decision = scheduler, on_decision
         self._memory = MemoryCache()
-        self._checked = self._released = 0
-        """These count from the end of the thinking."""
+        self._tried = self._checked = self._released = 0
+        """Lengths of the text, which count from the end of the thinking."""
+        self._recent_row: Parsed | None = None
+        self._row_length = 0
         self._released_under: Record | None = None
         self.ruling = Ruling("passed", [])
         self.verdict = unchecked(str(answer.index), NO_TEXT)
@@ -81,24 +88,28 @@ class Review:
             return unchecked(row.id, "The guard's queue is full.")
 
     def _complete_part(self, text: str) -> Record | None:
-        row = self._row(text)
-        if not isinstance(row, Record) or not row.context:
+        # A long prompt is slow to search for sources, so most tokens make do with the last search.
+        if not self._recent_row or len(text) > 2 * self._row_length:
+            self._recent_row, self._row_length = self._row(text), len(text)
+        if not _has_evidence(self._recent_row):
             return None  # Without evidence an answer is judged as a whole.
+        length = complete_length(self._recent_row.model_copy(update={"answer": text}))
+        if length <= self._checked * (1 + _GROWTH) or not _has_evidence(row := self._row(text)):
+            return None
         # The language picks the reader, and a few words can pass for another language.
         if len(text) < _LANGUAGE_SHOWS_AFTER and not self._asked.named.lang:
             around = with_language(row.model_copy(update={"answer": "", "lang": None}))
             if row.lang != around.lang:
                 return None
-        length = complete_length(row)
-        if length <= self._checked * (1 + _GROWTH):
-            return None
         return row.model_copy(update={"answer": text[:length]})
 
     async def _check_beginning(self) -> None:
-        text, prompt, answer = self.text, self._asked.prompt, self.answer
-        if prompt.evidence_may_follow or not _MAY_END_A_CLAIM.search(text, self._checked):
+        text, answer = self.text, self.answer
+        if self._asked.prompt.evidence_may_follow or len(text) <= self._tried * (1 + _GROWTH / 5):
             return
-        # Off the event loop, since a long prompt takes a while to search for sources.
+        if not _MAY_END_A_CLAIM.search(text, self._checked):
+            return
+        self._tried = len(text)
         record = await asyncio.to_thread(self._complete_part, text)
         if record is None or answer.ended:
             return

@@ -1,6 +1,7 @@
 """The service against the library, over loopback: python -m benchmarks.serving"""
 
 import asyncio
+import os
 import re
 import socket
 import subprocess
@@ -22,27 +23,22 @@ from tests import tiny
 
 
 @contextmanager
-def served(detector, *options):
+def served(detector, *options, source=None):
+    """`source` is a folder with another version's package, to run in place of this one."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [
-        sys.executable,
-        "-m",
-        "haludet",
-        "serve",
-        "--detector",
-        detector,
-        "--port",
-        str(port),
-        *options,
-    ]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+    command = [sys.executable, "-m", "haludet", "serve", "--port", str(port), *options]
+    command += ["--detector", detector] if detector else []
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, env=environment) as server:
         try:
             while server.poll() is None:
                 with suppress(httpx.TransportError):
                     httpx.get(f"http://127.0.0.1:{port}/health")
                     break
                 time.sleep(0.2)
+            if server.poll() is not None:
+                raise SystemExit(f"The service did not start: {' '.join(command)}")
             yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()

@@ -10,7 +10,6 @@ import random
 import re
 import sys
 import tempfile
-import textwrap
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,7 +28,7 @@ from haludet.metrics.intervals import bootstrap, share
 from haludet.metrics.shortcuts import word_novelty
 from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
-from tests.documents.writing import write_docx, write_pdf
+from tests.documents.writing import write_file
 
 SCRIPTS = ("ar", "hi", "zh")
 PAGE_WORDS, FILE_PAGES = 500, 10
@@ -136,33 +135,17 @@ def _pages(count):
         yield paragraphs
 
 
-def _write_file(path, pages):
-    sections = [(f"Section {at + 1}", paragraphs) for at, paragraphs in enumerate(pages)]
-    if path.suffix == ".pdf":
-        write_pdf(
-            path, [[line for text in page for line in textwrap.wrap(text, 95)] for page in pages]
-        )
-    elif path.suffix == ".docx":
-        write_docx(path, sections)
-    elif path.suffix == ".html":
-        parts = (f"<h2>{title}</h2><p>{'</p><p>'.join(texts)}</p>" for title, texts in sections)
-        path.write_text("".join(parts), "utf-8")
-    else:
-        parts = ("\n\n".join([f"## {title}", *texts]) for title, texts in sections)
-        path.write_text("\n\n".join(parts), "utf-8")
-
-
 def write_pages(count, folder):
     """`count` pages, a fifth of them in each format."""
     pages, kinds = list(_pages(count)), ("md", "txt", "html", "pdf", "docx")
     for number, at in enumerate(range(0, count, FILE_PAGES)):
-        _write_file(folder / f"filler{number}.{kinds[number % 5]}", pages[at : at + FILE_PAGES])
+        write_file(folder / f"filler{number}.{kinds[number % 5]}", pages[at : at + FILE_PAGES])
 
 
-def _timed(work):
+def _timed(work, *arguments):
     """Its result, and the seconds that it took by the clock and of CPU time."""
     clock, cpu = time.perf_counter(), time.process_time()
-    return work(), time.perf_counter() - clock, time.process_time() - cpu
+    return work(*arguments), time.perf_counter() - clock, time.process_time() - cpu
 
 
 def indexing():
@@ -171,12 +154,12 @@ def indexing():
         folder, index = Path(scratch, "documents"), Path(scratch, "index")
         folder.mkdir()
         write_pages(count, folder)
-        update, *first = _timed(lambda: save_index(folder, index))
+        update, *first = _timed(save_index, folder, index)
         assert not update.unreadable, update.unreadable
-        _write_file(folder / "filler3.pdf", list(_pages(FILE_PAGES))[::-1])
+        write_file(folder / "filler3.pdf", list(_pages(FILE_PAGES))[::-1])
         (folder / "filler0.md").unlink()
-        _, *changed = _timed(lambda: save_index(folder, index))
-        library, *opened = _timed(lambda: Library.open(index))
+        _, *changed = _timed(save_index, folder, index)
+        library, *opened = _timed(Library.open, index)
         rows = _one_of_each_group(load("evidence/ragtruth-qa.train"), 100)
         _, *searched = _timed(lambda: [retrieved(row, library) for row in rows])
         print(f"{count:,} pages, {update.chunks:,} chunks, {index.stat().st_size / 1e6:.0f} MB\n")
@@ -240,7 +223,7 @@ def quality():
         records = sample(load(f"{name}.test"), row_count(300))
         with folder_of(_folder_rows(name)) as folder:
             searching = haludet.Detector.from_pretrained(documents=folder)
-            found = judged(searching, without_context(records), cache)
+            found = searching.check_many(without_context(records))
         given = judged(plain, records, cache)
         quoted = [_quoted_first(records, verdicts) for verdicts in (given, found)]
         table.append([name, len(records), *_aurocs(records, given, found), *quoted])
@@ -263,7 +246,7 @@ def speed():
     for name in ("chat", "ragtruth-qa"):
         records = _one_of_each_group(load(f"evidence/{name}.test"), row_count(40) + 1)
         seconds = [
-            [_timed(lambda d=d, r=r: d.judge([r]))[1] for d, r in ((plain, row), (searching, bare))]
+            [_timed(plain.check_many, [row])[1], _timed(searching.check_many, [bare])[1]]
             for row, bare in zip(records, without_context(records), strict=True)
         ]
         given, found = np.mean(seconds[1:], 0)  # The first row loads the models.

@@ -52,6 +52,12 @@ def test_every_part_of_a_long_table_has_its_header():
     )
 
 
+def test_every_part_of_long_code_is_fenced():
+    found = chunks_of("```\n\n" + "# retries = 3\n" * 300 + "```")
+    assert len(found) > 2 and all(chunk.text.count("```") == 2 for chunk in found)
+    assert sum(chunk.text.count("retries") for chunk in found) == 300
+
+
 def test_every_part_of_a_long_list_has_the_line_that_leads_into_it():
     found = chunks_of(
         "We do not cover:\n\n" + "".join(f"- damage of kind {n}\n" for n in range(200))
@@ -84,7 +90,7 @@ def test_wrapped_lines_are_joined():
     [
         "name,city,opening hours,telephone,owner\n"
         + "north shop,Leeds,nine to five,0113 496 0000,ann\n" * 3,
-        "Delivery to every address on the mainland is free\nReturns are collected from your door on weekdays\n"
+        "Delivery to every address on the mainland is free\nReturns are collected from your door each day\n"
         "Gift wrap",
     ],
 )

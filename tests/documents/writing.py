@@ -1,6 +1,7 @@
-"""Real PDF and DOCX files."""
+"""Real files of each format."""
 
 import ctypes
+import textwrap
 
 import docx
 import pypdfium2 as pdfium
@@ -63,3 +64,20 @@ def pdf_with_bookmarks(lines, titles):
     ]
     body = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(objects, 1))
     return f"%PDF-1.4\n{body}trailer <</Root 1 0 R>>\n%%EOF".encode()
+
+
+def write_file(path, pages):
+    """Pages of paragraphs, in the format that the name says."""
+    sections = [(f"Section {at + 1}", paragraphs) for at, paragraphs in enumerate(pages)]
+    if path.suffix == ".pdf":
+        write_pdf(
+            path, [[line for text in page for line in textwrap.wrap(text, 95)] for page in pages]
+        )
+    elif path.suffix == ".docx":
+        write_docx(path, sections)
+    elif path.suffix == ".html":
+        parts = (f"<h2>{title}</h2><p>{'</p><p>'.join(texts)}</p>" for title, texts in sections)
+        path.write_text("".join(parts), "utf-8")
+    else:
+        parts = ("\n\n".join([f"## {title}", *texts]) for title, texts in sections)
+        path.write_text("\n\n".join(parts), "utf-8")

@@ -67,7 +67,7 @@ def _packed(parts: Iterable[str], glue: str = "") -> list[str]:
     groups: list[list[str]] = []
     room = 0
     for part in parts:
-        if _size(part) > room:
+        if not groups or _size(part) > room:
             groups.append([])
             room = CHUNK_BYTES
         groups[-1].append(part)

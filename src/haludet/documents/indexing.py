@@ -95,7 +95,8 @@ def documents_in(folder: Path, leave_out: Path | None = None) -> Listing:
 def update(store: Store, folder: Path, listing: Listing) -> Update:
     before, stored = store.digests(), store.chunk_counts()
     digests: dict[str, str] = {}
-    unopened, faults = dict(listing.unreadable), {}
+    faults: dict[str, str] = {}
+    unopened = dict(listing.unreadable)
     batch: list[_Read] = []
     total = waiting = 0
     for name, path in track(listing.paths.items(), "Indexing", len(listing.paths)):

@@ -105,12 +105,13 @@ class Library:
 
     def search(self, queries: Sequence[str]) -> Hits:
         """The chunks that keywords or vectors find for any query, each scored against every query."""
-        words = WordVectors.of(queries)
+        words = WordVectors.of(queries, self._vocabulary.look_up)
         by_keyword = list(self._by_keyword(queries, words))
         best = (islice(scores, _CANDIDATES) for scores in by_keyword)
         numbers = sorted({*chain.from_iterable(best), *self._nearest(words.by_text())})
         passages = [self._passages[number] for number in numbers]
         exact = np.array([[scores.get(number, 0) for number in numbers] for scores in by_keyword])
         # One vector blurs a chunk's many words, so the few candidates are compared word by word.
-        alike = words.covered_by(WordVectors.of([passage.text for passage in passages]))
+        texts = [passage.text for passage in passages]
+        alike = words.covered_by(WordVectors.of(texts, self._vocabulary.look_up))
         return Hits(passages, _KEYWORD_SHARE * exact + (1 - _KEYWORD_SHARE) * alike)

@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Callable, Sequence
+from itertools import chain, compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ _NUMBER = r"\d+(?:[.,]\d+)*"
 _KEYWORD = regex.compile(
     # Korean has spaces, but joins its particles to the word before.
     rf"([{UNSPACED}\p{{Hangul}}ー][{UNSPACED}\p{{Hangul}}ー\p{{M}}]*)|({_NUMBER})"
+    # Arabic joins its article to the front, where it would fill the stem.
     rf"|(?:[وبفك]?ال(?=\p{{L}}{{2}}))?([[\p{{L}}\p{{M}}]--[{UNSPACED}\p{{Hangul}}]]+)",
     regex.V1,
 )
@@ -106,10 +107,12 @@ class WordVectors(NamedTuple):
     """[texts, V]: how much each of a text's words says. Common words say little."""
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "WordVectors":
+    def of(
+        cls, texts: Sequence[str], look_up: Callable[[list[str]], tuple[Array, Array]] = _vectors
+    ) -> "WordVectors":
         numbers = {"": 0}  # Stands in for the words of a text that has none.
         rows = [[numbers.setdefault(w, len(numbers)) for w in _words(t)] or [0] for t in texts]
-        vectors, rarity = _vectors(list(numbers))
+        vectors, rarity = look_up(list(numbers))
         weights = np.clip((rarity - _COMMON) / (_RARE - _COMMON), 0.05, 1)
         columns = np.fromiter(chain.from_iterable(rows), np.int64)
         starts = np.cumsum([0, *map(len, rows)])
@@ -143,7 +146,16 @@ class Vocabulary:
         sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
         counts = Counter(word for text in sample for word in _words(text) if not word[0].isdigit())
         self._words = ["", *(word for word, _ in counts.most_common(_VOCABULARY))]
-        self._vectors = _vectors(self._words)[0]
+        self._numbers = {word: at for at, word in enumerate(self._words)}
+        self._vectors, self._rarity = _vectors(self._words)
+
+    def look_up(self, words: list[str]) -> tuple[Array, Array]:
+        """Vectors and rarities. Working them out afresh would be most of a search's time."""
+        numbers = np.array([self._numbers.get(word, -1) for word in words])
+        vectors, rarity, new = self._vectors[numbers], self._rarity[numbers], numbers < 0
+        if new.any():
+            vectors[new], rarity[new] = _vectors(list(compress(words, new)))
+        return vectors, rarity
 
     def nearest(self, vectors: Array) -> list[dict[str, float]]:
         """For each word's vector, its translations or synonyms, and how alike each is."""

@@ -16,10 +16,11 @@ lint: .venv/ready
 	$(BIN)/lint-imports
 
 # torch goes in first, so that no other package pulls in another build of it.
-.venv/ready: pyproject.toml requirements-dev.txt
+.venv/ready: pyproject.toml requirements-dev.txt tests/integrations/peers.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q $$(grep "^torch==" requirements-dev.txt)
 	$(BIN)/pip install -q -r requirements-dev.txt -e ".[all]"
+	$(BIN)/pip install -q --upgrade --no-deps --target .venv/peers -r tests/integrations/peers.txt
 	touch $@
 
 # Set CHROMIUM to use a browser that is installed elsewhere.

@@ -4,23 +4,34 @@ The names are english and multilingual. The parts are claims, which checks rows 
 probing, which checks the rest; a part that is not named stays as it is.
 """
 
+import random
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 
 import haludet
 from benchmarks import claim_mixture, mixture
-from benchmarks.common import CAUSAL, EMBEDDER, ENCODER, ENGLISH_ENCODER, chosen
+from benchmarks.common import CAUSAL, EMBEDDER, ENCODER, ENGLISH_ENCODER, chosen, without_context
+from benchmarks.documents import folder_of
 from benchmarks.filter_data import filter_sentences
 from haludet.claims.filtering import ClaimFilter
 from haludet.claims.preparing import Preparer
 from haludet.detectors.calibration import Rates
-from haludet.detectors.languages import with_language
+from haludet.detectors.card import Card
 from haludet.detectors.loading import BUNDLED_FOLDER, load_checkers
+from haludet.detectors.searching import searched
+from haludet.documents.library import Library
 from haludet.reading.cache import ReadingCache
 from haludet.reading.embedder import shared_embedder
-from haludet.reading.pairs import PairReader
-from haludet.reading.settings import ReaderSpec
-from haludet.training.claims import fit_claims
+from haludet.reading.pairs import pair_encoder
+from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.training.calibrate import with_scores
+from haludet.training.claims import calibrated_checker
+from haludet.training.examples import lessons_from
 from haludet.training.recipes import RECIPES
+from haludet.training.tuning import fine_tune
+from haludet.training.tuning_settings import TuningSettings
 
 _EVOUNA = "LLM answers judged by people, from EVOUNA (wangcunxiang/QA-Eval) | Apache-2.0"
 _WRITTEN = "model-written and model-labelled | MIT"
@@ -31,7 +42,12 @@ SOURCES = {
     "halueval": "HaluEval QA, whose wrong answers a model wrote, with partners made by script | MIT",
     "halueval-general": "ChatGPT replies judged by people, from HaluEval | MIT",
     **dict.fromkeys(["judged-gold", "judged-nq", "judged-statements", "judged-triviaqa"], _EVOUNA),
-    "mushroom": "Mu-SHROOM validation rows, with spans marked by people; span head only | CC BY 4.0",
+    "mushroom": "Mu-SHROOM validation rows, with spans marked by people; a search engine's "
+    "text is their evidence, from nlp-ucsc/semeval-2025-task3 | CC BY 4.0; Apache-2.0",
+    "summedits": "Summaries with one edit, judged by people, from SummEdits | Apache-2.0",
+    "structured": "Descriptions of JSON and CSV, marked by crowd workers, from Quintd | MIT",
+    "mfava-silver": "Errors inserted and marked by GPT-4, from mFAVA | CC BY 4.0",
+    "scripted-twins": "Minimal pairs made by script from the other sources | as those",
     **dict.fromkeys(
         ["ragtruth-data", "ragtruth-qa", "ragtruth-summary"],
         "LLM answers with spans marked by people, from RAGTruth (Niu et al., 2024) "
@@ -45,7 +61,11 @@ _FILTER = (
     "model-written and model-labelled, and from sentences of RAGTruth, the scenarios and `grounded`, "
     f"labelled by script. It and the search for evidence use `{EMBEDDER}` (Apache-2.0).\n\n"
 )
-CLAIM_READERS = {"english": (ENGLISH_ENCODER, (5, 7, 9, 10, 12)), "multilingual": (ENCODER, None)}
+_TOP_LAYERS = TuningSettings(layers=3, rank=32, epochs=1, learning_rate=6e-4, batch_tokens=1200)
+VERIFIERS = {
+    "english": (ENGLISH_ENCODER, _TOP_LAYERS),
+    "multilingual": (ENCODER, _TOP_LAYERS.model_copy(update={"epochs": 0.8})),
+}
 CLAIM_RATES = Rates(false_alarms=0.08, misses=0.08)
 """The cross-validated rates then stay near a tenth on each source, though sources share thresholds."""
 LICENCES = {
@@ -77,27 +97,70 @@ def probing(name):
     return haludet.train(mixture.multilingual(), ENCODER, recipe, **rates).checkers[0]
 
 
-def claims(name):
+@cache
+def preparer():
     embedder, sentences = shared_embedder(ReaderSpec(model=EMBEDDER)), filter_sentences()
     claim_filter = ClaimFilter.fit(list(sentences), np.array(list(sentences.values())), embedder)
-    model, layers = CLAIM_READERS[name]
-    reader = PairReader(ReaderSpec(model=model), layers=layers)
-    rows = list(map(with_language, getattr(claim_mixture, name)()))
-    preparer = Preparer(claim_filter, embedder, reader)
-    return fit_claims(
-        rows,
-        preparer,
+    return Preparer(claim_filter, embedder)
+
+
+def lessons(name):
+    rng, found = random.Random(0), []
+    for part, count in claim_mixture.LESSONS[name].items():
+        rows, weight = claim_mixture.training_rows(part)
+        own = [replace(x, weight=x.weight * weight) for _, x in lessons_from(rows, preparer())]
+        # Few of RAGTruth's claims are wrong, so those go first more often.
+        lean = 0.2 * (part.source.startswith("ragtruth") and not part.edited)
+        own.sort(key=lambda lesson: rng.random() - lean * lesson.examples[0].wrong)
+        found += own[:count]
+    return found
+
+
+def tuned(name):
+    model, settings = VERIFIERS[name]
+    reader = pair_encoder(ReaderSpec(model=model), Runtime(), {})
+    return fine_tune(reader, lessons(name), settings, ReadingCache())
+
+
+def claims(name):
+    model, settings = VERIFIERS[name]
+    parts = claim_mixture.LESSONS[name]
+    checker = calibrated_checker(
+        ReaderSpec(model=model),
+        tuned(name),
+        preparer(),
+        claim_mixture.development_rows(name),
+        Card.of("claims", [row for part in parts for row in claim_mixture.training_rows(part)[0]]),
+        settings,
         CLAIM_RATES,
+        Runtime(),
         ReadingCache(),
-        calibrates=claim_mixture.calibrates,
-        is_exact=claim_mixture.is_exact,
+    )
+    return with_documents(checker, name)
+
+
+def with_documents(checker, name):
+    """Calibrated also on rows whose evidence is searched for, among all rows of their sources."""
+    rows, neighbours = claim_mixture.rows_to_search_for(name)
+    with folder_of(neighbours) as folder:
+        library = Library.open(folder)
+    found = [searched(row, library) for row in without_context(rows)]
+    scored = zip(found, checker.scores(found, ReadingCache()), strict=True)
+    return with_scores(
+        checker, *zip(*(each for each in scored if each[1]), strict=True), CLAIM_RATES
     )
 
 
+def build(name):
+    parts = {"probing": probing, "claims": claims}
+    checkers = [
+        make(name) if part in chosen(parts) else load_checkers(name)[at]
+        for at, (part, make) in enumerate(parts.items())
+    ]
+    detector = haludet.Detector(name, list(map(with_notes, checkers)))
+    detector.save_pretrained(BUNDLED_FOLDER / name, overwrite=True)
+
+
 if __name__ == "__main__":
-    for name in chosen(dict.fromkeys(["english", "multilingual"])):
-        checkers = dict(zip(["probing", "claims"], load_checkers(name), strict=False))
-        for part, build in chosen({"probing": probing, "claims": claims}).items():
-            checkers[part] = build(name)
-        detector = haludet.Detector(name, list(map(with_notes, checkers.values())))
-        detector.save_pretrained(BUNDLED_FOLDER / name, overwrite=True)
+    for name in chosen(VERIFIERS):
+        build(name)

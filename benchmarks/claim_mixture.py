@@ -1,10 +1,12 @@
-"""The rows that the bundled detectors' claim checkers learn from, all from training files."""
+"""The rows that the bundled verifiers learn from and are calibrated on, all from training files."""
 
-import random
 import zlib
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import chain
+from typing import NamedTuple
 
-from benchmarks.common import load, sample
+from benchmarks.common import by_sentence, load, mushroom_contexts, sample
 from benchmarks.mixture import (
     bangla_statements,
     from_source,
@@ -13,72 +15,202 @@ from benchmarks.mixture import (
     written_cases,
 )
 from benchmarks.written import scenario_rows
+from haludet.data.minimal_pairs import minimal_pairs
+from haludet.detectors.languages import with_language
+from haludet.metrics.splits import question_key
+
+UNSEEN_DOMAIN = "scitldr"
+"""The SummEdits domain that is left out, so that adapting to a new domain can be measured."""
+EDITED_WEIGHT = 0.7
+GROUNDED = ("ar", "de", "es", "hi", "zh", "ru", "tr", "vi", "th", "fr", "am", "ja", "pt", "cross")
 
 
-def scenarios(english):
-    return [rows for rows in scenario_rows() if (rows[0].lang == "en") == english]
+class Source(NamedTuple):
+    rows: Callable
+    weight: float = 1.0
+    """Of each of its lessons. Noisy labels count for less, and scarce real errors for more."""
+    development: float = 0.0
+    """The share of its questions or documents that is not learned from."""
+    calibrating: Callable = list
+    """From its development rows to those that set thresholds."""
+    pairs: int = 0
+    """How many minimal pairs to ask for, from its training rows."""
 
 
-def ragtruth(task, rows):
-    found = load(f"evidence/ragtruth-{task}.train")
-    if task == "qa":
-        # One answer to each question, for variety, and more of the rare contradictions.
-        rng = random.Random(0)
-        found = list({row.group: row for row in rng.sample(found, len(found))}.values())
-        found.sort(key=lambda row: rng.random() - 0.3 * ("contradicted" in str(row.extra)))
-        return from_source("ragtruth-qa", found[:rows])
-    return from_source(f"ragtruth-{task}", sample(found, rows))
+def _evidence(name):
+    return partial(load, f"evidence/{name}.train")
 
 
-def grounded(counts):
+def _scenarios(english):
+    return list(chain(*(rows for rows in scenario_rows() if (rows[0].lang == "en") == english)))
+
+
+def _one_twin_each(rows):
+    """A scenario has eight wrong twins or so, and one is enough to set thresholds by."""
+    twins = sorted((row for row in rows if row.label), key=lambda row: zlib.crc32(row.id.encode()))
+    return [row for row in rows if not row.label] + list({r.group: r for r in twins}.values())
+
+
+def _short_replies(english):
+    cases = written_cases("paraphrases") + written_cases("contradictions")
+    return [row for row in cases if (row.lang == "en") == english]
+
+
+def _summedits():
+    return [r for r in load("evidence/summedits.train") if r.extra["subset"] != UNSEEN_DOMAIN]
+
+
+def _grounded():
     """XQuAD's languages hold the same questions, so each gives a different stretch of them."""
     rows = []
-    for number, (lang, count) in enumerate(counts.items()):
+    for number, lang in enumerate(GROUNDED):
         own = load(f"grounded/{lang}.train")
-        start = 140 * number % (len(own) - count) // 2 * 2
-        rows += own[start : start + count]
-    return from_source("grounded", rows)
+        start = 140 * number % max(len(own) - 560, 1) // 2 * 2
+        rows += own[start : start + 560]
+    return rows
 
 
-def short_replies(english):
-    cases = written_cases("paraphrases") + written_cases("contradictions")
-    return from_source("short-replies", [row for row in cases if (row.lang == "en") == english])
+def _some(rows):
+    return partial(sample, rows=rows)
 
 
-def english():
-    return [
-        *from_source("scenarios", chain(*scenarios(english=True))),
-        *ragtruth("data", 252),
-        *ragtruth("summary", 270),
-        *ragtruth("qa", 230),
-        *grounded({"en": 360}),
-        *short_replies(english=True),
-        *from_source("judged-gold", judged_with_gold()[::4]),
-        *from_source("halueval", halueval_matched()[:100]),
-    ]
+ENGLISH = {
+    "scenarios": Source(partial(_scenarios, english=True), 1, 0.2, _one_twin_each, pairs=1400),
+    "ragtruth-qa": Source(_evidence("ragtruth-qa"), 1, 0.15, pairs=1800),
+    "ragtruth-summary": Source(_evidence("ragtruth-summary"), 2, 0.25, pairs=1200),
+    "ragtruth-data": Source(_evidence("ragtruth-data"), 2, 0.25, pairs=1200),
+    "summedits": Source(_summedits, 1, 0.12, _some(160)),
+    "structured": Source(_evidence("structured"), 0.5, 0.08, _some(60), pairs=700),
+    "mtrag": Source(_evidence("mtrag"), 1, 0.4),
+    "bump": Source(_evidence("more/bump"), pairs=500),
+    "diasumfact": Source(_evidence("more/diasumfact"), 0.7),
+    "factcg": Source(_evidence("more/factcg"), 0.7),
+    "factcheck": Source(_evidence("more/factcheck"), 0.5),
+    "wice": Source(_evidence("more/wice"), 0.5),
+    "grounded": Source(partial(load, "grounded/en.train"), 1, 0.2),
+    "short-replies": Source(partial(_short_replies, english=True), 1, 0.25),
+    "judged-gold": Source(judged_with_gold, 1, 0.2),
+    "halueval": Source(halueval_matched, 0.7, 0.15),
+}
+OTHER_LANGUAGES = {
+    "scenarios": Source(partial(_scenarios, english=False), 1.5, 0.2, _one_twin_each, pairs=1000),
+    "short-replies": Source(partial(_short_replies, english=False), 1, 0.3),
+    "grounded": Source(_grounded, 1, 0.2),
+    "mfava-gold": Source(_evidence("mfava-gold"), 0.7, 0.12, by_sentence, pairs=400),
+    "mfava-silver": Source(_evidence("mfava-silver"), 0.7, 0.25, by_sentence, pairs=600),
+    "facts": Source(bangla_statements, 1, 0.5),
+    "mushroom": Source(partial(mushroom_contexts, "val"), 1.5),
+}
 
 
-def multilingual():
-    counts = dict.fromkeys(["ar", "de", "es", "hi", "zh", "am"], 110) | {"fr": 260, "cross": 80}
-    counts |= dict.fromkeys(["ru", "tr", "vi", "th", "ja", "pt"], 30) | {"en": 40}
-    return [
-        *from_source("scenarios", chain(*(rows[:4] for rows in scenarios(english=False)))),
-        *grounded(counts),
-        *short_replies(english=False),
-        *sample(short_replies(english=True), 200),
-        *from_source("facts", bangla_statements()),
-        *from_source("scenarios", chain(*(rows[:4] for rows in scenarios(english=True)[::7]))),
-        *ragtruth("qa", 24),
-    ]
+class Part(NamedTuple):
+    source: str
+    english: bool = True
+    edited: bool = False
+    """The minimal pairs made from the source, and not its own rows."""
+
+    @property
+    def origin(self):
+        return (ENGLISH if self.english else OTHER_LANGUAGES)[self.source]
 
 
-def calibrates(row):
-    """A scenario has five wrong twins or so, and one is enough to set thresholds by."""
-    if row.extra["source"] != "scenarios" or not row.label:
-        return True
-    twins = 5 if row.lang == "en" else 3
-    return row.id == f"{row.group}-{zlib.crc32(row.group.encode()) % twins}"
+def _other(source):
+    return Part(source, english=False)
 
 
-def is_exact(row):
-    return not row.extra["source"].startswith("ragtruth")
+LESSONS = {
+    "english": {
+        Part("scenarios"): 3400,
+        Part("ragtruth-qa"): 1800,
+        Part("ragtruth-data"): 900,
+        Part("ragtruth-data", edited=True): 500,
+        Part("ragtruth-summary"): 500,
+        Part("ragtruth-summary", edited=True): 400,
+        Part("summedits"): 500,
+        Part("grounded"): 400,
+        Part("short-replies"): 300,
+        Part("structured", edited=True): 150,
+        Part("judged-gold"): 150,
+    },
+    "multilingual": {
+        _other("scenarios"): 3000,
+        _other("grounded"): 1500,
+        _other("mfava-silver"): 900,
+        _other("short-replies"): 150,
+        _other("mushroom"): 500,
+        Part("ragtruth-qa"): 400,
+        Part("scenarios"): 600,
+    },
+}
+"""How many claims each verifier learns from: as many as one core gets through in an hour."""
+CALIBRATING = {
+    "english": {
+        **{Part(name): 1000 for name in ("short-replies", "grounded", "judged-gold", "halueval")},
+        Part("summedits"): 90,
+        Part("scenarios"): 300,
+        Part("ragtruth-data"): 1000,
+        Part("ragtruth-summary"): 1000,
+        Part("ragtruth-qa"): 170,
+    },
+    "multilingual": {
+        **{_other(name): 1000 for name in ("short-replies", "facts", "scenarios")},
+        _other("grounded"): 44,
+        _other("mfava-silver"): 36,
+        **{Part(name): 40 for name in ("scenarios", "grounded", "short-replies")},
+    },
+}
+"""The most development rows of each language that set thresholds."""
+SEARCHING = {
+    "english": {
+        Part("scenarios"): 70,
+        Part("ragtruth-qa"): 40,
+        Part("grounded"): 50,
+        Part("short-replies"): 50,
+    },
+    "multilingual": {_other("scenarios"): 4, _other("grounded"): 6, _other("short-replies"): 4},
+}
+"""The same, for rows that are checked against a folder."""
+
+
+def _is_development(row, share):
+    key = row.group or question_key(row) or row.evidence
+    return zlib.crc32(key.encode()) % 1000 < 1000 * share
+
+
+@cache
+def _split(source):
+    rows = [with_language(row) for row in source.rows() if row.context and row.answer.strip()]
+    held_out = [_is_development(row, source.development) for row in rows]
+    return [[r for r, own in zip(rows, held_out, strict=True) if own == part] for part in (0, 1)]
+
+
+def training_rows(part):
+    """With the weight of their lessons."""
+    rows = _split(part.origin)[0]
+    if not part.edited:
+        return from_source(part.source, rows), part.origin.weight
+    # A written twin has the same right sentences as its scenario.
+    editable = [r for r in rows if r.label == 0 or (r.spans and part.source != "scenarios")]
+    editable = sample(editable, part.origin.pairs // 2)
+    pairs = minimal_pairs(editable, round(part.origin.pairs / len(editable))).records
+    return from_source("scripted-twins", pairs), EDITED_WEIGHT
+
+
+def _development(counts):
+    found = []
+    for part, count in counts.items():
+        rows = part.origin.calibrating(_split(part.origin)[1])
+        for lang in sorted({row.lang or "" for row in rows}):
+            own = sample([row for row in rows if (row.lang or "") == lang], count)
+            found += from_source(part.source, own)
+    return found
+
+
+def development_rows(name):
+    return _development(CALIBRATING[name])
+
+
+def rows_to_search_for(name):
+    """Those rows, and all the rows whose passages make the folder."""
+    counts = SEARCHING[name]
+    return _development(counts), [row for part in counts for row in part.origin.rows()]

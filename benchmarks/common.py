@@ -6,6 +6,7 @@ import random
 import sys
 from pathlib import Path
 
+from haludet.claims.splitting import split_answer
 from haludet.data.generate import generate
 from haludet.formats.rows import usable_records
 from haludet.formats.sources import read_records
@@ -17,6 +18,7 @@ from haludet.records.record import Record
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 ENGLISH_ENCODER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+LARGE_ENCODER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 XLM_R = "FacebookAI/xlm-roberta-base"
 
@@ -65,6 +67,10 @@ def chosen(named):
     return {name: named[name] for name in sys.argv if name in named} or named
 
 
+def row_count(default):
+    return int(sys.argv[sys.argv.index("--rows") + 1]) if "--rows" in sys.argv else default
+
+
 def run_sections(*sections):
     for section in chosen({own.__name__: own for own in sections}).values():
         section()
@@ -93,3 +99,26 @@ def own_answers(part, pairs=False):
     model = Journalled(open_generator(CAUSAL), work_folder() / "own-answers.journal")
     questions = read_records([data_folder() / f"questions/triviaqa.{part}.jsonl"], needs="question")
     return generate(questions, model, pairs=pairs)
+
+
+def mushroom_contexts(part):
+    """Mu-SHROOM's rows, each with a search engine's written answer to its question as evidence."""
+    lines = map(json.loads, (data_folder() / "mushroom/contexts.jsonl").open("rb"))
+    contexts = {line["id"]: line["context"] for line in lines}
+    rows = [row for row in load(f"mushroom/{part}/*") if contexts.get(row.id)]
+    return [with_fields([row], context=(contexts[row.id],))[0] for row in rows]
+
+
+def by_sentence(records):
+    """A row for each whole sentence, which is wrong if a span lies in it."""
+    rows = []
+    for record in records:
+        for number, sentence in enumerate(split_answer(record)):
+            start, end = sentence.span
+            inside = [(max(a, start) - start, min(b, end) - start) for a, b, _ in record.spans]
+            answer = record.answer[start:end]
+            spans = [(a, b) for a, b in inside if a < b and answer[a:b].strip(" .,")]
+            if len(answer.encode()) > 40:
+                fields = {"id": f"{record.id}-{number}", "label": int(bool(spans)), "spans": spans}
+                rows += with_fields([record], answer=answer, **fields)
+    return rows

@@ -8,7 +8,6 @@ N is the rows of each set, and for `indexing` the pages.
 import hashlib
 import random
 import re
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -17,7 +16,15 @@ from pathlib import Path
 import numpy as np
 
 import haludet
-from benchmarks.common import chosen, load, print_table, run_sections, sample, without_context
+from benchmarks.common import (
+    chosen,
+    load,
+    print_table,
+    row_count,
+    run_sections,
+    sample,
+    without_context,
+)
 from benchmarks.written import scenario_rows
 from haludet.detectors.retrieval import retrieved
 from haludet.documents.indexing import save_index
@@ -33,10 +40,6 @@ from tests.documents.writing import write_file
 SCRIPTS = ("ar", "hi", "zh")
 PAGE_WORDS, FILE_PAGES = 500, 10
 _NUMBERING = re.compile(r"^passage \d+:\s*")
-
-
-def row_count(default):
-    return int(sys.argv[sys.argv.index("--rows") + 1]) if "--rows" in sys.argv else default
 
 
 def file_name(passage):

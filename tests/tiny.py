@@ -50,6 +50,10 @@ CAUSAL = {
 }
 ENCODERS = {
     "xlm-roberta": ("xlm-roberta", SMALL),
+    "modernbert": (
+        "modernbert",
+        SMALL | {"cls_token_id": 0, "sep_token_id": 2, "local_attention": 16},
+    ),
     "albert": ("albert", SMALL | {"embedding_size": 16}),
     "deberta": (
         "deberta-v2",
@@ -61,6 +65,7 @@ ENCODERS = {
             "position_buckets": 16,
             "norm_rel_ebd": "layer_norm",
             "position_biased_input": False,
+            "hidden_dropout_prob": 0,
         },
     ),
 }

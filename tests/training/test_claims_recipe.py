@@ -7,15 +7,22 @@ import pytest
 import haludet
 from haludet import Detector, HaludetError
 from haludet.evaluation.evaluate import evaluate
+from haludet.reading.cache import ReadingCache
+from haludet.training import claims, tuning
+from haludet.training.recipes import RECIPES
+from haludet.training.tuning_loss import loss_of
 from tests import tiny
 
-FRESH = tiny.toy_claim_rows(40, seed=1)
+ROWS, FRESH = tiny.toy_claim_rows(120), tiny.toy_claim_rows(40, seed=1)
+QUICK = RECIPES["claims"].with_settings(
+    claims={"learning_rate": 5e-3, "epochs": 10, "batch_tokens": 200}
+)
 
 
 @pytest.fixture(scope="module")
 def folder(model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("claims") / "prices"
-    haludet.train(tiny.toy_claim_rows(120), model("deberta"), "claims").save_pretrained(folder)
+    haludet.train(ROWS, model("deberta"), QUICK).save_pretrained(folder)
     return folder
 
 
@@ -26,6 +33,84 @@ def test_the_recipe_learns_whether_where_and_by_which_passage(folder):
     figures = {name: figure.value for name, figure in result.claims.items()}
     assert figures["claim_auroc"] > 0.95 and figures["character_f1"] > 0.9
     assert figures["deciding_passage_quoted_first"] == 1
+
+
+@pytest.mark.parametrize(("reader", "layers"), [("xlm-roberta", 1), ("modernbert", 2)])
+def test_the_upper_layers_of_any_encoder_learn_from_answer_labels_alone(model, reader, layers):
+    rows = [row | {"spans": None, "passage": None} for row in ROWS]
+    detector = haludet.train(rows, model(reader), QUICK.with_settings(claims={"layers": layers}))
+    changed = {name.split(".")[0] for name in detector.checkers[0].state.verifier.tuning.changes}
+    assert changed == {"1", "2"} if layers == 2 else changed == {"2"}
+    assert evaluate(detector, FRESH).claims["claim_auroc"].value > 0.9
+
+
+def test_thresholds_come_from_rows_that_it_did_not_learn_from(model, monkeypatch):
+    learned, fine_tune = [], claims.fine_tune
+
+    def watched(frozen, lessons, *rest):
+        learned.extend(example.pairs[1].evidence for each in lessons for example in each.examples)
+        return fine_tune(frozen, lessons, *rest)
+
+    monkeypatch.setattr(claims, "fine_tune", watched)
+    brief = QUICK.with_settings(claims={"epochs": 0.1})
+    pool = (
+        haludet.train(ROWS, model("deberta"), brief).checkers[0].state.calibration.pools["context"]
+    )
+    unseen = [r for r in ROWS if not any(all(p in text for p in r["context"]) for text in learned)]
+    assert len(unseen) == len(pool.right) + len(pool.wrong) == 24
+
+
+def test_a_killed_run_goes_on_and_ends_as_an_unbroken_one(model, monkeypatch):
+    recipe, steps = QUICK.with_settings(claims={"epochs": 0.5, "layers": 2}), []
+
+    def weights():
+        detector = haludet.train(ROWS, model("deberta"), recipe, precision="float32")
+        return detector.checkers[0].state.verifier.tuning.heads
+
+    def killed_at_the_fifth(*arguments):
+        steps.append(arguments)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+        return loss_of(*arguments)
+
+    unbroken = weights()
+    monkeypatch.setattr(tuning, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(tuning, "loss_of", killed_at_the_fifth)
+    with pytest.raises(KeyboardInterrupt):
+        weights()
+    assert len(list(ReadingCache().checkpoints.iterdir())) == 1
+    for name, resumed in weights().items():
+        assert resumed == pytest.approx(unbroken[name], abs=1e-5)
+    assert not any(ReadingCache().checkpoints.iterdir())
+    killed, steps[:] = len(steps), [None] * 5
+    weights()
+    assert killed == len(steps) - 5 + 1  # Only the step that was cut short ran twice.
+
+
+def test_a_detector_goes_on_learning_from_where_it_was(folder, command, jsonl, tmp_path):
+    """One small step could not teach a new verifier anything."""
+    recipe = tmp_path / "little.toml"
+    recipe.write_text('base = "claims"\n[claims]\nepochs = 0.05\nlayers = 1\n')
+    rows, out = jsonl(tiny.toy_claim_rows(120, seed=2)), tmp_path / "adapted"
+    assert command("train", rows, "--from", folder, "--recipe", recipe, "--out", out)[0] == 0
+    before, after = (Detector.from_pretrained(each) for each in (folder, out))
+    old, new = (each.checkers[0].state.verifier.tuning.changes for each in (before, after))
+    assert {name[0] for name in old if (old[name] != new[name]).any()} == {"2"}
+    assert evaluate(after, FRESH).answers["all"]["auroc"].value > 0.95
+    code, _, message = command("train", rows, "--from", folder, "--reader", "x", "--out", out / "b")
+    assert code == 2 and "either a reader" in message
+
+
+def test_a_teacher_alone_can_teach_where_the_error_is(folder, model):
+    rows = [row | {"answer": row["answer"].partition(". ")[2], "spans": None} for row in ROWS]
+    rows = [row | {"answer": row["answer"].replace("costs", "now costs you")} for row in rows]
+    recipe = QUICK.with_settings(claims={"teacher": str(folder)})
+    wrong = [row for row in FRESH if row["label"]]
+    verdicts = haludet.train(rows, model("deberta"), recipe).check_many(wrong, all_spans=True)
+    found = [
+        v.spans[-1].text == row["answer"][-4:-1] for v, row in zip(verdicts, wrong, strict=True)
+    ]
+    assert sum(found) >= 16
 
 
 def test_its_detector_needs_evidence(folder):
@@ -55,7 +140,7 @@ def test_the_claims_of_a_long_answer_all_reach_a_workbook(folder, command, jsonl
     ("change", "reader", "message"),
     [
         ({"context": None, "passage": None}, "deberta", "rows with evidence"),
-        ({"spans": None}, "deberta", "add spans"),
+        ({}, "albert", "share their weights"),
         ({}, "llama", "needs an encoder"),
     ],
 )

@@ -3,17 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from haludet.arrays import Array, sigmoid
 from haludet.baselines.bench import SAMPLES, Method, Resource
-from haludet.errors import HaludetError
 from haludet.progress import track
-from haludet.reading.pairs import Pair, PairReader
+from haludet.reading.entailment import contradiction_odds
 from haludet.reading.reading import Reading, ReadingParts
-from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
 from haludet.records.text import sentences, words
 
@@ -48,26 +45,15 @@ class Entailment(_Sampling):
 
     passes: float = 2 * SAMPLES
 
-    @cached_property
-    def _judge(self) -> PairReader:
-        runtime = Runtime(device=str(self.bench.reader.frozen.device), precision="float32")
-        return PairReader(ReaderSpec(model=self.bench.nli_model), runtime)
-
     def score(self, records: Sequence[Record]) -> Array:
         by_row = [
-            [Pair(sample, sentence) for sample in samples for sentence in _sentences(record.answer)]
+            [(sample, sentence) for sample in samples for sentence in _sentences(record.answer)]
             for record, samples in zip(records, self.bench.samples(records), strict=True)
         ]
-        if not self._judge.has_inference_head:
-            raise HaludetError(
-                f"{self.bench.nli_model} has no entailment and contradiction classes: use an MNLI model."
-            )
         pairs = sorted({pair for row in by_row for pair in row}, key=lambda p: (len("".join(p)), p))
-        readings = track(self._judge.read(pairs), "NLI", len(pairs))
-        contradiction = {
-            pair: sigmoid(reading.inference[2] - reading.inference[0])
-            for pair, reading in zip(pairs, readings, strict=True)
-        }
+        odds = contradiction_odds(self.bench.nli_model, pairs, str(self.bench.reader.frozen.device))
+        chances = sigmoid(np.fromiter(track(odds, "NLI", len(pairs)), float))
+        contradiction = dict(zip(pairs, chances, strict=True))
         return np.array([np.mean([contradiction[pair] for pair in row]) for row in by_row])
 
 

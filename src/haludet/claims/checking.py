@@ -1,34 +1,46 @@
-"""Checking each claim of each answer against its evidence."""
+"""Checking each claim of each answer against its evidence, and doubtful claims once more."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
+from typing import Protocol
 
-from haludet.claims.features import ClaimFeatures, claim_features
-from haludet.claims.findings import Finding, finding
-from haludet.claims.preparing import PreparedClaim, Preparer
+from haludet.claims.findings import Finding, Review, finding
+from haludet.claims.preparing import Preparer
 from haludet.claims.verifier import Verifier
 from haludet.reading.cache import ReadingCache
 from haludet.records.record import Record
 
-_CLAIMS_AT_ONCE = 96
 
+class Reviewer(Protocol):
+    """A slower second opinion."""
 
-def read_claims(
-    preparer: Preparer, records: Sequence[Record], cache: ReadingCache | None
-) -> Iterator[tuple[int, PreparedClaim, ClaimFeatures]]:
-    """Each claim with the number of its record, in order."""
-    waiting = preparer.prepare(records, cache)
-    while batch := list(islice(waiting, _CLAIMS_AT_ONCE)):
-        readings = preparer.reader.read([prepared.pair for _, prepared in batch], cache)
-        for (row, prepared), reading in zip(batch, readings, strict=True):
-            yield row, prepared, claim_features(prepared, reading)
+    def wants(self, record: Record, review: Review) -> bool:
+        """Whether the claim is doubtful enough, and of a kind that it can judge."""
+
+    def __call__(self, reviews: Sequence[Review], cache: ReadingCache | None) -> list[Review]: ...
 
 
 def check_claims(
-    preparer: Preparer, verifier: Verifier, records: Sequence[Record], cache: ReadingCache | None
+    preparer: Preparer,
+    verifier: Verifier,
+    reviewers: Sequence[Reviewer],
+    records: Sequence[Record],
+    cache: ReadingCache | None,
 ) -> list[list[Finding]]:
     """For each record, what was found about each of its claims."""
     found: list[list[Finding]] = [[] for _ in records]
-    for row, prepared, features in read_claims(preparer, records, cache):
-        found[row].append(finding(prepared, features, verifier(features)))
+    waiting = preparer.prepare(records)
+    while batch := list(islice(waiting, verifier.reader.pairs_at_once)):
+        rows, claims = zip(*batch, strict=True)
+        reviews = [Review(*each) for each in verifier(claims, cache)]
+        for reviewer in reviewers:
+            doubtful = [
+                at for at, row in enumerate(rows) if reviewer.wants(records[row], reviews[at])
+            ]
+            for at, review in zip(
+                doubtful, reviewer([reviews[at] for at in doubtful], cache), strict=True
+            ):
+                reviews[at] = review
+        for row, review in zip(rows, reviews, strict=True):
+            found[row].append(finding(review))
     return found

@@ -20,10 +20,14 @@ class Combiner(Fitted):
     weights: Stored
 
     @classmethod
+    def plain(cls) -> Self:
+        return cls(weights=np.array([0.7, 0.3, 0, 0]))
+
+    @classmethod
     def fit(cls, answers: Sequence[Array], labels: Array) -> Self:
         from scipy.optimize import minimize
 
-        table, plain = np.array(list(map(_summary, answers))), np.array([0.7, 0.3, 0, 0])
+        table, plain = np.array(list(map(_summary, answers))), cls.plain().weights
 
         def loss(weights: Array) -> float:
             log_odds = table @ weights

@@ -1,7 +1,6 @@
 """Telling claims from courtesies, questions, refusals and remarks about the sources."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -60,8 +59,8 @@ class ClaimFilter(Fitted):
         log_odds = self.scaler(_features(distinct, embedder)) @ self.weights + self.bias
         return dict(zip(distinct, sigmoid(log_odds).tolist(), strict=True))
 
-    def _judged(self, texts: Sequence[str], embedder: Embedder) -> dict[str, float | None]:
-        """Each text's chance of claiming nothing, or None where that is sure of all its clauses.
+    def _claiming_nothing(self, texts: Sequence[str], embedder: Embedder) -> set[str]:
+        """The texts of which that is sure, clause by clause.
 
         "I don't know - it costs fifty euros" has a clause that claims something.
         """
@@ -82,31 +81,21 @@ class ClaimFilter(Fitted):
                 return whole[text] > _NOTHING_DESPITE_NUMBER and len(clauses[text]) < 2
             return all(chances.get(part, 1) > _CLAUSE_SURELY_CLAIMS for part in clauses[text])
 
-        return {
-            text: None if is_empty(text) or _shrugs(text) else chance
-            for text, chance in whole.items()
-        }
+        return {text for text in whole if is_empty(text) or _shrugs(text)}
 
     def keep_claims(
         self, answers: Sequence[Sequence[Sentence]], embedder: Embedder
     ) -> list[list[Sentence]]:
         """For each answer, its sentences that claim something. A table's cells always do."""
         texts = [each.words.text for answer in answers for each in answer if not each.is_cell]
-        judged = self._judged(texts, embedder)
-        kept = []
+        empty, kept = self._claiming_nothing(texts, embedder), []
         for answer in answers:
-            chances = [0.0 if each.is_cell else judged[each.words.text] for each in answer]
+            claims = [each for each in answer if each.is_cell or each.words.text not in empty]
             # "Here is what I found" heads a list without being what its items are about.
             idle = {
                 sentence.words.text.rstrip(":：")
-                for sentence, chance in zip(answer, chances, strict=True)
-                if sentence.introduces and chance is None
+                for sentence in answer
+                if sentence.introduces and sentence.words.text in empty
             }
-            kept.append(
-                [
-                    replace(sentence.without_labels(idle), emptiness=chance)
-                    for sentence, chance in zip(answer, chances, strict=True)
-                    if chance is not None
-                ]
-            )
+            kept.append([sentence.without_labels(idle) for sentence in claims])
         return kept

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
 
 import numpy as np
 import regex
@@ -63,6 +63,11 @@ def _with_openings(own: list[Statement]) -> list[Statement]:
     return [own[0], *(replace(each, headings=each.headings or subject) for each in own[1:])]
 
 
+def _wording(statement: Statement) -> object:
+    is_long = len(statement.text) > 60 and not statement.is_field
+    return statement.text, () if is_long else statement.headings
+
+
 class _Postings:
     """Which words each of several texts holds."""
 
@@ -93,7 +98,12 @@ class EvidenceIndex:
         self._texts = _Postings(list(map(self._numbered, self.terms)))
         self._headings = _Postings(list(map(self._numbered, self.heading_terms.values())))
         places = {heading: at for at, heading in enumerate(headings)}
-        self._heading_of = np.array([places[each.headings] for each in self.statements], int)
+        self.heading_of = np.array([places[each.headings] for each in self.statements], int)
+        wordings: dict[object, int] = {}
+        self.wording_of = np.array(
+            [wordings.setdefault(_wording(each), len(wordings)) for each in self.statements]
+        )
+        """Statements that only repeat each other have the same number."""
         self._vectors, _, counts = embedder.words(list(self._words))
         self._is_value = np.array([any(map(str.isdigit, word)) for word in self._words])
         self._vectors[self._is_value] = self._vectors[0] = 0
@@ -101,7 +111,7 @@ class EvidenceIndex:
         self.tokens = np.add.reduceat(counts[self._texts.words], self._texts.starts)
         """Roughly what each statement costs to read."""
         by_heading = np.add.reduceat(counts[self._headings.words], self._headings.starts)
-        self.heading_tokens = by_heading[self._heading_of] - 2
+        self.heading_tokens = by_heading[self.heading_of] - 2
         self.is_field = np.array([each.is_field for each in self.statements])
         self.is_data = bool(self.is_field.mean() > 0.25)
         sizes = [len(list(own)) for _, own in groupby(each.passage for each in self.statements)]
@@ -136,19 +146,12 @@ class EvidenceIndex:
         """The best of each passage's statements, along the last axis."""
         return np.maximum.reduceat(by_statement, self.passage_starts, axis=-1)
 
-    def overlap(self, first: int, second: int) -> float:
-        """The share of words that two passages have in common. Look-alikes have many."""
-        bounds = np.r_[self._texts.starts[self.passage_starts], len(self._texts.words)]
-        a, b = (np.unique(self._texts.words[bounds[at] : bounds[at + 1]]) for at in (first, second))
-        return float(len(np.intersect1d(a, b, assume_unique=True)) / (len(a) * len(b)) ** 0.5)
+    def values_in(self, chosen: Iterable[int]) -> list[Quantity]:
+        return [term.quantity for at in chosen for term in self.terms[at] if term.quantity]
 
     def holds(self, quantity: Quantity) -> bool:
         """Whether any passage has this very value."""
         return any(map(quantity.same_amount, self._quantities.get(quantity.key, {}).values()))
-
-    @cached_property
-    def bigrams(self) -> set[tuple[str, str]]:
-        return {(a.key, b.key) for own in self.terms for a, b in pairwise(own)}
 
     def closeness(self, text: str, chosen: Sequence[int]) -> Array:
         """Cosines of whole sentences. It runs a model, so it is for a few statements at a time."""
@@ -179,7 +182,7 @@ class EvidenceIndex:
             if term.key and term.key in self._words:
                 by_word[at, self._words[term.key]] = 1
         is_name = np.array([bool(_NAME.match(text, term.start)) for term in own])
-        in_headings = self._headings.best(by_word)[:, self._heading_of]
+        in_headings = self._headings.best(by_word)[:, self.heading_of]
         return Matches(
             own, weights, is_name, int(counts.sum()), self._texts.best(by_word), in_headings
         )

@@ -33,8 +33,6 @@ class Sentence:
     is_item: bool = False
     introduces: bool = False
     """It is a heading, or leads into a list."""
-    emptiness: float = 0.0
-    """The chance that it claims nothing, once a `ClaimFilter` has seen it."""
 
     @property
     def span(self) -> tuple[int, int]:
@@ -63,17 +61,20 @@ def _cells(row: Block, labels: tuple[str, ...]) -> Iterator[Sentence]:
                 yield Sentence(part, (*labels, *subject, name[:80]), is_cell=True)
 
 
-def _json_values(node: Node, keys: tuple[str, ...], source: str) -> Iterator[Sentence]:
+def _json_values(
+    node: Node, keys: tuple[str, ...], source: str, passages: int
+) -> Iterator[Sentence]:
     keys = (*keys, readable_key(node.key)[:80]) if node.key else keys
     names = [c.value.text[:60] for c in node.children[:1] if c.key and isinstance(c.value, Excerpt)]
     if isinstance(node.value, Excerpt):
-        for part in split_sentences(_clean(node.value), None, _LONGEST):
+        value = Excerpt(hide_markers(node.value.text, passages), node.value.places)
+        for part in split_sentences(_clean(value), None, _LONGEST):
             yield Sentence(part, keys[-3:], is_cell=word_count(part.text) <= _LABEL_WORDS)
     elif node.value is not None:
         start = node.end - len(str(node.value))
         yield Sentence(Excerpt.of(source, start, node.end), keys[-3:], is_cell=True)
     for at, child in enumerate(node.children):
-        yield from _json_values(child, (*keys, *names[:at]), source)
+        yield from _json_values(child, (*keys, *names[:at]), source, passages)
 
 
 def _is_mere_label(text: str) -> bool:
@@ -121,5 +122,5 @@ def split_answer(record: Record) -> list[Sentence]:
     text = DEBRIS.sub(lambda debris: HIDDEN * len(debris[0]), record.answer)
     document = next(json_documents(text), None)
     if document and (text[: document.start] + text[document.end :]).strip("` \r\n") in ("", "json"):
-        return list(_json_values(document, (), text))
+        return list(_json_values(document, (), text, len(record.context)))
     return list(_lines(blocks(hide_markers(text, len(record.context))), record.lang))

@@ -13,6 +13,7 @@ _SHORT_WORDS = 9
 _SHORT_LABEL_WORDS = 7
 _SELF_CONTAINED_WORDS = 24
 _QUESTION_WORDS = 30
+_SHOWN_WORDS = 20
 _POINTS_BACK = regex.compile(
     r"(?:\p{L}+, )?(?:it|its|it's|they|their|he|she|his|her"
     r"|(?:this|these|those|that|both|each)(?='s| (?:is|are|was|were|ha[sdv]e?|can|will|may|must|\w+s)\b)"
@@ -43,7 +44,13 @@ class ClaimText:
         return self.lead + self.sentence.words.text
 
     @property
-    def hint(self) -> str:
+    def question(self) -> str:
+        """What the reader is shown of the user's words, before the claim."""
+        asked = "" if self.answers_question else _last_words(self.topic, _SHOWN_WORDS)[-160:]
+        return f"{asked} » " if asked else ""
+
+    @property
+    def subject(self) -> str:
         """What it is about. This helps to find evidence, and is not read."""
         return f"{self.topic} {self.background}"
 

@@ -33,7 +33,7 @@ def _can_name(term: Term, question: str) -> bool:
 
 
 def with_subject(
-    claim: ClaimText, matches: Matches, hint: Matches, first: int, index: EvidenceIndex
+    claim: ClaimText, matches: Matches, subject: Matches, first: int, index: EvidenceIndex
 ) -> tuple[ClaimText, int] | None:
     """The claim with the subject's name before it, and that subject's statement.
 
@@ -43,16 +43,16 @@ def with_subject(
         return None
     words = np.array([term.quantity is None for term in matches.terms]) * matches.weights
     likeness = words @ matches.anywhere**1.5
-    asked, said = _naming(hint, index), _naming(matches, index)
+    asked, said = _naming(subject, index), _naming(matches, index)
     own = slice(first, first + 1)
     if not index.is_field[first]:
         own = index.passage_of == index.passage_of[first]
-    elsewhere = hint.anywhere[:, own].max(1) < 0.5
-    in_question = np.array([_can_name(term, claim.topic) for term in hint.terms])
+    elsewhere = subject.anywhere[:, own].max(1) < 0.5
+    in_question = np.array([_can_name(term, claim.topic) for term in subject.terms])
     only_other = asked & (elsewhere & in_question)[:, None]
     # Naming the first statement's own subject, in the claim or the question, settles it.
     only_first = (said[:, first, None] & ~said & (words[:, None] > 0)).any(0)
-    only_first |= (asked[:, first, None] & (hint.anywhere < 0.5)).any(0)
+    only_first |= (asked[:, first, None] & (subject.anywhere < 0.5)).any(0)
     rivals = only_other.any(0) & ~only_first & (likeness >= _PARALLEL * likeness[first])
     if not rivals.any() or likeness[first] < 0.25 * words.sum():
         return None
@@ -62,17 +62,16 @@ def with_subject(
     if alike.max() < _LOOKS_ALIKE:
         return None
     rival = int(((alike >= _LOOKS_ALIKE) * likeness).argmax())
-    naming = (hint.terms[at] for at in np.flatnonzero(only_other[:, rival]))
-    name = " ".join(list(dict.fromkeys(claim.hint[t.start : t.end] for t in naming))[:3])
+    naming = (subject.terms[at] for at in np.flatnonzero(only_other[:, rival]))
+    name = " ".join(list(dict.fromkeys(claim.subject[t.start : t.end] for t in naming))[:3])
     if name.lower() in claim.text.lower():
         return None
     return replace(claim, lead=f"{name}: {claim.lead}"), rival
 
 
-def passage_focus(hint: Matches, drawn_on: Array, index: EvidenceIndex) -> Array:
-    """Which passages the answer is about, by the question's telling words and the earlier claims."""
-    held = index.by_passage(hint.anywhere) ** 2
-    named = index.by_passage(_naming(hint, index).astype(float))
-    telling = hint.weights / held.sum(1).clip(min=1)
-    focus = telling @ (held + named) + 0.7 * drawn_on
+def passage_focus(subject: Matches, index: EvidenceIndex) -> Array:
+    """[passages], from 0 to 1: how far the telling words of the question and heading point to each."""
+    held = index.by_passage(subject.anywhere) ** 2
+    named = index.by_passage(_naming(subject, index).astype(float))
+    focus = (subject.weights / held.sum(1).clip(min=1)) @ (held + named)
     return np.asarray(focus / (focus.max() + 0.3))

@@ -1,77 +1,86 @@
-"""The trained heads that judge one claim: which words are wrong, whether it is, and in what way."""
+"""Judging claims with a fine-tuned reader: whether each is wrong, in what way, and in which words."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from haludet.arrays import Array, moving_mean, sigmoid
-from haludet.claims.features import NEWNESS, ClaimFeatures
+from haludet.arrays import Array
+from haludet.claims.preparing import PreparedClaim
 from haludet.learning.fitted import Fitted
-from haludet.learning.networks import SmallNetwork
-from haludet.learning.probes import Probes
+from haludet.reading.cache import ReadingCache
+from haludet.reading.pair_network import Tuning
+from haludet.reading.pairs import PairReader, PairReading
+from haludet.reading.settings import ReaderSpec, Runtime
 
 
 class Scores(NamedTuple):
-    """Log-odds."""
-
     wrong: float
+    """Log-odds."""
     contradicted: float
-    """As against unsupported, given that it is wrong."""
+    """Log-odds, as against unsupported, given that it is wrong."""
     words: Array
+    """Log-odds for each of the sentence's own terms."""
+    deciding: dict[int, float]
+    """By the number of each statement that was read, the chance that it is the one that decides."""
+
+    def blended(self, other: "Scores", own_share: float) -> "Scores":
+        """With another reading's scores for the same claim."""
+        wrong, contradicted, words = (
+            own_share * np.asarray(own) + (1 - own_share) * np.asarray(theirs)
+            for own, theirs in zip(self[:3], other[:3], strict=True)
+        )
+        return Scores(float(wrong), float(contradicted), words, self.deciding)
 
 
-def probed_views(features: ClaimFeatures) -> Array:
-    """[words, layers + 1, width]: the last layer, which knows most, has two probes."""
-    states = features.word_states
-    return np.concatenate([states, states[:, -1:]], 1, dtype=np.float32)
+class VerifierState(Fitted):
+    tuning: Tuning
+    wide: bool = False
+    """It reads each claim with two or three times the evidence."""
+    exits: tuple[float, ...] = ()
+    """For each early head, the log-odds below which a claim is read no further."""
+    blend: tuple[float, float, float] = (1.0, 0.0, 0.0)
+    """A claim's log-odds weigh its head's and its worst word's, and add a constant."""
 
 
-def with_worst_word(claim: float, words: Array) -> float:
-    """The two networks err differently, so their blend ranks claims better than either."""
-    return 0.65 * claim + 0.45 * float(words.max())
+def _overlap(ranges: Sequence[tuple[int, int]], offsets: Array) -> Array:
+    """[ranges, tokens]"""
+    edges = np.reshape(ranges, (-1, 2))
+    return np.asarray((offsets[:, 0] < edges[:, 1:]) & (offsets[:, 1] > edges[:, :1]))
 
 
-def word_table(features: ClaimFeatures, probed: Array, claim_probed: Array) -> Array:
-    """A row for each word: its own values, its neighbours', and the whole claim's."""
-    own = np.column_stack([features.words, probed])
-    signals = np.column_stack([features.words[:, NEWNESS], probed.mean(1), probed[:, -1]])
-    whole = np.r_[
-        features.claim, claim_probed.reshape(3, -1)[:, -2:].ravel(), signals.mean(0), signals.max(0)
-    ]
-    nearby = [moving_mean(signals, reach) for reach in (1, 3)]
-    return np.column_stack([own, *nearby, np.tile(whole, (len(own), 1))]).astype(np.float32)
+def scores_of(prepared: PreparedClaim, reading: PairReading, blend: Sequence[float]) -> Scores:
+    offsets = reading.offsets - len(prepared.claim.question)
+    inside = _overlap([(term.start, term.end) for term in prepared.own_terms], offsets)
+    inside[~inside.any(1), 0] = True  # A small window may have cut it off.
+    words = inside @ reading.wrong_tokens / inside.sum(1)
+    statements = [prepared.premise.ranges[at] for at in prepared.chosen]
+    deciding = _overlap(statements, reading.evidence_offsets) @ reading.deciding_tokens
+    return Scores(
+        float(np.dot(blend, [reading.by_head[-1], words.max(), 1])),
+        float(reading.contradicted[0]),
+        words,
+        dict(zip(prepared.chosen, deciding.tolist(), strict=True)),
+    )
 
 
-def claim_row(features: ClaimFeatures, probed: Array, claim_probed: Array, words: Array) -> Array:
-    ranked = np.sort(words)[::-1]
-    pooled = [ranked[0], ranked[:2].mean(), ranked[:5].mean(), ranked.mean()]
-    worst = sigmoid(words) / sigmoid(words).sum()
-    row: Array = np.r_[
-        features.claim,
-        claim_probed,
-        pooled,
-        np.log(sigmoid(words).sum() + 1e-3),
-        probed.max(0),
-        probed.mean(0),
-        worst @ features.words,
-        features.words[:, NEWNESS].sum(0) ** 0.5,
-    ]
-    return row.astype(np.float32)
+@dataclass(frozen=True)
+class Verifier:
+    state: VerifierState
+    reader: PairReader
 
+    @classmethod
+    def open(cls, state: VerifierState, spec: ReaderSpec, runtime: Runtime) -> "Verifier":
+        return cls(state, PairReader(spec, runtime, state.tuning, state.exits))
 
-class Verifier(Fitted):
-    word_probes: Probes
-    claim_probes: Probes
-    words: SmallNetwork
-    wrong: SmallNetwork
-    contradicted: SmallNetwork | None
-    """None if no training row said which kind its error was: then the reader's NLI head decides."""
-
-    def __call__(self, features: ClaimFeatures) -> Scores:
-        probed = self.word_probes(probed_views(features))
-        claim_probed = self.claim_probes(features.claim_states)
-        words = self.words(word_table(features, probed, claim_probed))
-        row = claim_row(features, probed, claim_probed, words)[None]
-        _, neutral, contradiction = features.inference
-        kind = self.contradicted(row)[0] if self.contradicted else contradiction - neutral
-        return Scores(with_worst_word(float(self.wrong(row)[0]), words), float(kind), words)
+    def __call__(
+        self, claims: Sequence[PreparedClaim], cache: ReadingCache | None
+    ) -> list[tuple[PreparedClaim, Scores]]:
+        """Each claim with the evidence that it was read with, and its scores."""
+        claims = [each.widened() for each in claims] if self.state.wide else claims
+        readings = self.reader.read([each.pair for each in claims], cache)
+        return [
+            (each, scores_of(each, reading, self.state.blend))
+            for each, reading in zip(claims, readings, strict=True)
+        ]

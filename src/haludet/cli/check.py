@@ -65,6 +65,7 @@ def check(
     careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
+    documents: options.Documents = None,
     overwrite: options.Overwrite = False,
     ray: options.RayAddress = None,
     device: options.Device = None,
@@ -103,7 +104,7 @@ def check(
     outputs = presenting.Outputs(out, report, format, title, by or [], gated=limit is not None)
     tally = presenting.present(job, with_columns(items, by or []), outputs)
     if files:
-        log.info(" ".join([*run_sentences(tally), *intake.summary()]))
+        log.info(" ".join([*run_sentences(tally), *intake.summary(searched=bool(documents))]))
     if limit is not None:
         log.info(gate_sentence(tally, limit))
         if tally.is_over(limit):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from itertools import tee
 from pathlib import Path
@@ -25,18 +26,22 @@ class Job:
     ray: str | None
     all_spans: bool
 
+    @cached_property
+    def _loaded(self) -> Detector:
+        return Detector.from_pretrained(self.detector, **self.settings)
+
     def _verdicts(self, rows: Iterable[Record | BadRow]) -> Iterator[Verdict]:
         if self.ray:
             from haludet.integrations.ray_jobs import check_on_ray
 
             return check_on_ray(rows, self.ray, self.detector, self.all_spans, **self.settings)
-        detector = Detector.from_pretrained(self.detector, **self.settings)
-        return detector.stream(rows, all_spans=self.all_spans)
+        return self._loaded.stream(rows, all_spans=self.all_spans)
 
     def _scope(self) -> str:
         """All that a verdict depends on, beside its row."""
         files = sorted(Path(self.detector).glob("*")) if self.detector else []
-        changed = [path.stat().st_mtime_ns for path in files]
+        library = self._loaded.library if "documents" in self.settings else None
+        changed = [*(path.stat().st_mtime_ns for path in files), library and library.revision]
         return repr((self.detector, changed, self.settings, self.all_spans, version("haludet")))
 
     def run(

@@ -193,6 +193,12 @@ def synthesize(
     count: Annotated[
         int | None, Option(min=1, help="Answers to ask a model for; by default one a question.")
     ] = None,
+    claims: Annotated[
+        int | None,
+        Option(
+            min=1, help="Make up to this many minimal pairs of claims from each row or document."
+        ),
+    ] = None,
     seed: int = 0,
     columns: options.ColumnNames = None,
     encoding: options.Encoding = None,
@@ -202,21 +208,26 @@ def synthesize(
     device: options.Device = None,
 ) -> None:
     """Make answers with marked spans."""
+    from haludet.data.minimal_pairs import minimal_pairs
     from haludet.data.swaps import swap
     from haludet.data.synthesize import synthesize as write
     from haludet.formats.sources import read_records
 
     if endpoint and not model:
         raise HaludetError("--endpoint needs --model.")
+    if claims and model:
+        raise HaludetError("--claims edits by script: leave out --model.")
     run = _Run(invocation, file, out, overwrite, concurrency, extra_body, device)
-    records = read_records(
-        [file],
-        options.parse_columns(columns),
-        needs="question" if model else None,
-        encoding=encoding,
-    )
-    run.finish(
-        write(records, run.open(model, endpoint), share, count, seed)
-        if model
-        else swap(records, seed)
-    )
+    if Path(file).is_dir():
+        from haludet.documents.library import Library
+
+        records = Library.open(file).as_records()
+    else:
+        needs = "question" if model else None
+        records = read_records(
+            [file], options.parse_columns(columns), needs=needs, encoding=encoding
+        )
+    if model:
+        run.finish(write(records, run.open(model, endpoint), share, count, seed))
+    else:
+        run.finish(minimal_pairs(records, claims, seed) if claims else swap(records, seed))

@@ -1,24 +1,14 @@
 """`haludet download`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from typer import Context
 
 from haludet.cli import options
 from haludet.progress import log
 
-if TYPE_CHECKING:
-    from haludet.detectors.detector import Detector
-    from haludet.reading.settings import ReaderSpec
-
 _MODEL_FILES = ["*.safetensors", "*.json", "*.model", "*.txt", "*.jinja"]
 _SUBFOLDERS = ["*/*"]  # They hold exports for other runtimes, and training logs.
-
-
-def _readers(detector: "Detector") -> list["ReaderSpec"]:
-    states = [checker.state for checker in detector.checkers]
-    return [getattr(s, name) for s in states for name in ("reader", "embedder") if hasattr(s, name)]
 
 
 def download(
@@ -31,7 +21,7 @@ def download(
     from haludet.reading.hub import explained
 
     loaded = Detector.from_pretrained(detector, **options.model_settings(invocation))
-    for model, revision in dict.fromkeys((s.model, s.revision) for s in _readers(loaded)):
+    for model, revision in dict.fromkeys((s.model, s.revision) for s in loaded.readers()):
         if Path(model).is_dir():
             print(f"{model} is a local folder")
             continue

@@ -26,6 +26,7 @@ def evaluate(
     careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
+    documents: options.Documents = None,
     overwrite: options.Overwrite = False,
     device: options.Device = None,
     device_map: options.DeviceMap = None,

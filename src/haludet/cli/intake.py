@@ -130,8 +130,9 @@ class Intake:
             parsed = parsed.model_copy(update={"lang": self._lang})
         return Item(given.cells_of(parsed), parsed)
 
-    def summary(self) -> list[str]:
-        said = [f"{self._without_evidence:,} had no evidence."] if self._without_evidence else []
+    def summary(self, searched: bool = False) -> list[str]:
+        fate = "were checked against the documents" if searched else "had no evidence"
+        said = [f"{self._without_evidence:,} {fate}."] if self._without_evidence else []
         if self._unused and not self._with_evidence:
             said.append(
                 f"The long text in {self._unused!r} was not used: if it is the evidence, pass "

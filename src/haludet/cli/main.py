@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from haludet.cli import check, compare, data, diff, download, evaluate, serve, train
+from haludet.cli import check, compare, data, diff, download, evaluate, index, serve, train
 from haludet.errors import HaludetError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     check.check,
     diff.diff,
+    index.index,
     train.train,
     train.calibrate,
     evaluate.evaluate,

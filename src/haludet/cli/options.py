@@ -11,7 +11,7 @@ from haludet.errors import HaludetError
 
 _READER = "Running the model"
 _MODEL_SETTINGS = (
-    *("false_alarms", "misses", "careful", "judge", "endpoint"),
+    *("false_alarms", "misses", "careful", "judge", "endpoint", "documents"),
     *("device", "device_map", "precision", "compile"),
 )
 
@@ -63,6 +63,10 @@ Judge = Annotated[
 Endpoint = Annotated[
     str | None,
     Option(metavar="URL", help="The OpenAI-compatible server that runs the judge."),
+]
+Documents = Annotated[
+    Path | None,
+    Option(metavar="DIR_OR_INDEX", help="Find evidence here for rows that bring none."),
 ]
 RayAddress = Annotated[
     str | None, Option("--ray", help="Spread the reading over a Ray cluster: an address, or local.")

@@ -67,6 +67,7 @@ def serve(
     careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
+    documents: options.Documents = None,
     device: options.Device = None,
     device_map: options.DeviceMap = None,
     precision: options.Precision = None,

@@ -27,11 +27,17 @@ def _save(detector: Any, out: Path, overwrite: bool) -> None:
 def train(
     invocation: Context,
     files: options.Files,
-    reader: options.ReaderName,
     out: Destination,
+    reader: Annotated[
+        str | None, Option(help="A Hugging Face causal LM or encoder, or its folder.")
+    ] = None,
+    start_from: Annotated[
+        str | None,
+        Option("--from", help="In place of a reader, a detector whose verifier goes on learning."),
+    ] = None,
     recipe: Annotated[
-        str, Option(help="default, claims, paper, boundary or a TOML file.")
-    ] = "default",
+        str | None, Option(help="default, claims, paper, boundary or a TOML file.")
+    ] = None,
     revision: Annotated[str | None, Option(help="The reader's Hub revision.")] = None,
     window: Annotated[int | None, Option(help="Tokens that the reader takes at once.")] = None,
     columns: options.ColumnNames = None,
@@ -56,7 +62,7 @@ def train(
     from haludet.training import pipeline
 
     settings = options.model_settings(invocation) | options.given(
-        revision=revision, window=window, quantization=quantization
+        revision=revision, window=window, quantization=quantization, start_from=start_from
     )
     if ray:
         from haludet.integrations.ray_jobs import ray_reading
@@ -78,6 +84,7 @@ def calibrate(
     device: options.Device = None,
     device_map: options.DeviceMap = None,
     precision: options.Precision = None,
+    documents: options.Documents = None,
     allow_unsure: Annotated[
         bool, Option("--allow-unsure", help="Save it even if nearly every row would be unsure.")
     ] = False,

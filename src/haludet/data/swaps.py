@@ -54,7 +54,7 @@ def _slots(text: str, known: Sequence[str]) -> list[Slot]:
     return slots
 
 
-def _other_number(number: str, rng: random.Random) -> str:
+def other_number(number: str, rng: random.Random) -> str:
     """One digit changes, within its own script. A year stays in its century."""
     places = [at for at, digit in enumerate(number) if digit.isdigit()]
     year = len(number) == len(places) == 4 and 1000 <= int(number) <= 2100
@@ -69,7 +69,7 @@ def _shape(name: str, lang: str | None) -> tuple[object, ...]:
     return lang, len(name.split()), name.isupper(), name[0].isupper()
 
 
-class _Swapper:
+class Swapper:
     def __init__(self, records: Sequence[Record], seed: int) -> None:
         self.rng = random.Random(seed)
         self.known: dict[str, list[str]] = defaultdict(list)
@@ -89,7 +89,7 @@ class _Swapper:
 
     def _replacement(self, old: str, kind: str, text: str, record: Record) -> str | None:
         if kind == "number":
-            return _other_number(old, self.rng)
+            return other_number(old, self.rng)
         shape, gaps = _shape(old, record.lang), (0, 1, -1)
         if kind == "date":
             pools = [sorted(_CALENDAR_OF[old], key=lambda name: abs(len(name) - len(old)))[:4]]
@@ -142,7 +142,7 @@ def _right_texts(record: Record, from_context: bool, rng: random.Random) -> Iter
 
 def swap(records: Sequence[Record], seed: int = 0) -> Outcome:
     """Pairs of a right text and its wrong twin, from right answers and from sentences of contexts."""
-    swapper, outcome, seen = _Swapper(records, seed), Outcome(), set()
+    swapper, outcome, seen = Swapper(records, seed), Outcome(), set()
     for record, group in zip(records, group_ids(records), strict=True):
         rights = list(_right_texts(record, record.evidence not in seen, swapper.rng))
         if not rights and not record.context:

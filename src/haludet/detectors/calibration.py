@@ -193,7 +193,7 @@ class Calibration(Fitted):
         pool = self._pool_of(condition)
         line = (pool.slope, pool.intercept) if pool and self.youden is None else (1.0, 0.0)
         probability = float(sigmoid(np.array(line[0] * score + line[1])))
-        has_context = condition.setting == "context"
+        has_context = condition.has_evidence
         setting, language = SETTING_NAMES[condition.setting], language_name(condition.lang)
         remedy = _CALIBRATE if has_context else f"add evidence as context, or {_CALIBRATE}"
 
@@ -229,7 +229,7 @@ class Calibration(Fitted):
                 sum(
                     good
                     for name, good in self.languages.items()
-                    if name.startswith(condition.setting)
+                    if name.startswith(condition.language_pool.partition("/")[0])
                 )
                 > 3
             )

@@ -65,6 +65,17 @@ class Card(Fitted):
         named = dict(sources) if len(sources) <= 20 else {"": len(records)}
         return cls(recipe=recipe, sources=named, questions=np.unique(question_digests(records)))
 
+    def continuing(self, name: str, earlier: "Card") -> Self:
+        """Of a detector that went on from another, whose questions and terms it inherits."""
+        notes = (
+            f"It continues from `{name}`, whose card says:\n\n{earlier.notes}"
+            if earlier.notes
+            else ""
+        )
+        return self.model_copy(
+            update={"questions": np.union1d(self.questions, earlier.questions), "notes": notes}
+        )
+
     def markdown(self, reader: ReaderSpec) -> str:
         sources = ", ".join(f"{name} ({rows:,})" for name, rows in self.sources.items() if name)
         title = "Claim by claim, with evidence" if self.recipe == "claims" else "Whole answers"
@@ -77,9 +88,9 @@ class Card(Fitted):
         if self.figures:
             lines += [
                 "### Held-out figures\n",
-                "Cross-validated on the rows that set its thresholds, split by question. AUROC is in "
-                "per cent, with 95 % intervals. The baseline sees only length, punctuation and "
-                "word overlap.\n",
+                "On the rows that set its thresholds, each scored by weights that never saw its "
+                "question. AUROC is in per cent, with 95 % intervals. The baseline sees only length, "
+                "punctuation and word overlap.\n",
                 "| Condition | Rows | Wrong | AUROC | Model-free baseline |\n|---|---|---|---|---|",
             ]
         for name, row in self.figures.items():

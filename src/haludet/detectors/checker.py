@@ -23,6 +23,11 @@ class State(Fitted):
     calibration: Calibration
     card: Card
 
+    @property
+    def readers(self) -> list[ReaderSpec]:
+        """Every model that it downloads."""
+        return [self.reader]
+
 
 class Scored(NamedTuple):
     condition: Condition

@@ -17,13 +17,15 @@ from haludet.records.verdict import Claim, ClaimKind, Quote, Span
 _WRONG_ABOVE = 0.5
 _SUPPORTED_BELOW = 0.15
 _QUOTED_WORDS = 12
+_JUDGE_FAILED = "The judge gave no usable answer about a doubtful claim: have a person check it."
+_ONE_TO_CHECK = "One claim is in doubt: have a person check it."
 
 
 def _quote(record: Record, statement: Statement) -> Quote:
     assert statement.passage is not None
     passage, start, end = record.context[statement.passage], statement.start, statement.end
     return Quote(
-        passage=statement.passage,
+        passage=None if record.searched else statement.passage,
         source=passage.source,
         start=start,
         end=end,
@@ -31,9 +33,10 @@ def _quote(record: Record, statement: Statement) -> Quote:
     )
 
 
-def _passage(statement: Statement) -> int:
-    """As people count."""
-    return (statement.passage or 0) + 1
+def _place(record: Record, statement: Statement) -> str:
+    """A document's name, or a passage's number as people count."""
+    at = statement.passage or 0
+    return str(record.context[at].source) if record.searched else f"Passage {at + 1}"
 
 
 def _wrong_words(found: Finding, answer: str) -> str:
@@ -41,27 +44,34 @@ def _wrong_words(found: Finding, answer: str) -> str:
     return opening(" ".join(answer[start:end].replace("**", "").split()), _QUOTED_WORDS)
 
 
-def _why_wrong(found: Finding, answer: str, others: int) -> str:
-    words = _wrong_words(found, answer)
+def _why_wrong(found: Finding, record: Record, others: int) -> str:
+    words = _wrong_words(found, record.answer)
     if found.miscalculated:
         reason = f'The sum does not come to "{words}".'
     elif found.scores.contradicted > 0:
-        reason = f'Passage {_passage(found.evidence[0])} contradicts "{words}".'
+        reason = f'{_place(record, found.evidence[0])} contradicts "{words}".'
     else:
-        reason = f'No passage supports "{words}".'
+        reason = f'No {"document" if record.searched else "passage"} supports "{words}".'
     more = "One more claim is" if others == 1 else f"{others} more claims are"
     return f"{reason} {more} wrong." if others else reason
 
 
+def _is_suspect(found: Finding) -> bool:
+    return found.scores.wrong > 0 and not (found.rests_on_arithmetic or found.failed)
+
+
 def _reviewed(
-    decision: Decision, worst: Finding, disputed: Sequence[Finding], answer: str
+    decision: Decision, worst: Finding, findings: Sequence[Finding], record: Record
 ) -> Decision:
-    """Two things that a score can't settle."""
+    """What the answer's score can't settle."""
+    disputed = [found for found in findings if found.rival]
+    if not _is_suspect(worst) and any(found.failed for found in findings):
+        return Decision("unsure", decision.probability, _JUDGE_FAILED)
     if decision.verdict == "hallucinated" and worst.rests_on_arithmetic:
         return Decision(
             "unsure",
             min(decision.probability, 0.5),
-            f'"{_wrong_words(worst, answer)}" is not in the evidence, but could be worked out from '
+            f'"{_wrong_words(worst, record.answer)}" is not in the evidence, but could be worked out from '
             "it: check the arithmetic.",
         )
     if (
@@ -70,10 +80,14 @@ def _reviewed(
         and disputed
         and (rival := disputed[0].rival)
     ):
-        passages = sorted(map(_passage, (disputed[0].evidence[0], rival)))
+        both = sorted((disputed[0].evidence[0], rival), key=lambda each: each.passage or 0)
+        places = " and ".join(_place(record, each) for each in both).replace(" Passage", " passage")
         claim = opening(disputed[0].sentence.words.text, _QUOTED_WORDS)
-        reason = f'Passages {passages[0]} and {passages[1]} disagree about "{claim}": check which applies.'
+        reason = f'{places} disagree about "{claim}": check which applies.'
         return Decision("unsure", decision.probability, reason)
+    # A stream releases the claims that are not suspect, so the whole must not go against that.
+    if decision.verdict == ("faithful" if _is_suspect(worst) else "hallucinated"):
+        return Decision("unsure", decision.probability, _ONE_TO_CHECK)
     return decision
 
 
@@ -83,20 +97,19 @@ def verdict_fields(
     """A `hallucinated` answer has a wrong claim, and a `faithful` one has only supported claims."""
     answer = record.answer
     chances = sigmoid(np.array([found.scores.wrong for found in findings]))
-    excused = np.array([found.rests_on_arithmetic for found in findings])
-    is_wrong = (chances > _WRONG_ABOVE) & ~excused
-    worst = int((chances + is_wrong).argmax())
-    disputed = [found for found in findings if found.rival]
-    validated, decision = decision.validated, _reviewed(decision, findings[worst], disputed, answer)
-    if decision.verdict == ("faithful" if is_wrong[worst] else "hallucinated"):
-        decision = decision._replace(verdict="unsure", reason="Have a person check it.")
-    is_wrong &= decision.verdict == "hallucinated"
+    is_suspect = np.array(list(map(_is_suspect, findings)))
+    worst = int((chances + is_suspect).argmax())
+    validated, decision = decision.validated, _reviewed(decision, findings[worst], findings, record)
+    is_wrong = is_suspect & (decision.verdict == "hallucinated")
     # The worst claim follows the answer's calibration, and none is likelier wrong than its answer.
     shown = np.minimum(chances, decision.probability)
     if len(findings) == 1:
         shown[0] = decision.probability
     in_doubt = (chances > _SUPPORTED_BELOW) & (decision.verdict != "faithful")
-    in_doubt[worst] |= decision.verdict == "unsure" and not disputed
+    in_doubt |= [found.failed for found in findings]
+    in_doubt[worst] |= decision.verdict == "unsure" and not any(
+        f.rival or f.failed for f in findings
+    )
 
     claims, spans = [], []
     for at, found in enumerate(findings):
@@ -114,7 +127,8 @@ def verdict_fields(
                 verdict=kind,
                 probability=round(float(shown[at]), 6),
                 evidence=list(quotes),
-                suspect=bool(chances[at] > _WRONG_ABOVE and not excused[at]),
+                tier=found.tier,
+                suspect=bool(is_suspect[at]),
             )
         )
         if all_spans:
@@ -136,7 +150,7 @@ def verdict_fields(
 
     reason = decision.reason
     if decision.verdict == "hallucinated":
-        why = _why_wrong(findings[worst], answer, int(is_wrong.sum()) - 1)
+        why = _why_wrong(findings[worst], record, int(is_wrong.sum()) - 1)
         reason = f"{why} {reason}" if reason else why
     return {
         "verdict": decision.verdict,

@@ -2,24 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from haludet.claims.checking import check_claims
+from haludet.claims.checking import Reviewer, check_claims
 from haludet.claims.combining import Combiner
 from haludet.claims.filtering import ClaimFilter
 from haludet.claims.findings import Finding
 from haludet.claims.preparing import Preparer
 from haludet.claims.splitting import split_answer
-from haludet.claims.verifier import Verifier
+from haludet.claims.verifier import Verifier, VerifierState
 from haludet.detectors.checker import Checker, Scored, State
 from haludet.detectors.claim_verdicts import verdict_fields
 from haludet.detectors.conditions import Condition
 from haludet.detectors.languages import evidence_language
 from haludet.reading.cache import ReadingCache
 from haludet.reading.embedder import shared_embedder
-from haludet.reading.pairs import PairReader
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
 from haludet.records.verdict import CLAIMS_NOTHING, Verdict
@@ -27,17 +26,29 @@ from haludet.records.verdict import CLAIMS_NOTHING, Verdict
 MAX_CLAIMS = 3_000
 
 
+class ClaimModels(NamedTuple):
+    preparer: Preparer
+    verifier: Verifier
+
+
 class ClaimsState(State):
     kind: Literal["claims"] = "claims"
-    layers: tuple[int, ...]
     embedder: ReaderSpec
     claim_filter: ClaimFilter
-    verifier: Verifier
+    verifier: VerifierState
     combiner: Combiner
 
-    def open_models(self, runtime: Runtime) -> Preparer:
-        embedder = shared_embedder(self.embedder, runtime.device)
-        return Preparer(self.claim_filter, embedder, PairReader(self.reader, runtime, self.layers))
+    @property
+    def readers(self) -> list[ReaderSpec]:
+        return [self.reader, self.embedder]
+
+    def preparer(self, runtime: Runtime) -> Preparer:
+        return Preparer(self.claim_filter, shared_embedder(self.embedder, runtime.device))
+
+    def open_models(self, runtime: Runtime) -> ClaimModels:
+        return ClaimModels(
+            self.preparer(runtime), Verifier.open(self.verifier, self.reader, runtime)
+        )
 
 
 def _obstacle(record: Record) -> str | None:
@@ -50,16 +61,19 @@ def _obstacle(record: Record) -> str | None:
     return None
 
 
-class ClaimsChecker(Checker[ClaimsState, Preparer]):
-    def _findings(
+class ClaimsChecker(Checker[ClaimsState, ClaimModels]):
+    reviewers: Sequence[Reviewer] = ()
+    """Who is asked about doubtful claims, in order."""
+
+    def findings(
         self, records: Sequence[Record], cache: ReadingCache | None
     ) -> list[list[Finding]]:
         usable = [not _obstacle(record) for record in records]
         kept = list(compress(records, usable))
-        found = iter(check_claims(self.models, self.state.verifier, kept, cache))
+        found = iter(check_claims(*self.models, self.reviewers, kept, cache))
         return [next(found) if is_usable else [] for is_usable in usable]
 
-    def _scored(self, record: Record, findings: Sequence[Finding]) -> Scored:
+    def scored(self, record: Record, findings: Sequence[Finding]) -> Scored:
         scores = np.array([found.scores.wrong for found in findings])
         return Scored(
             Condition.of_claims(record, len(findings), findings[0].on_data),
@@ -69,13 +83,13 @@ class ClaimsChecker(Checker[ClaimsState, Preparer]):
     def scores(
         self, records: Sequence[Record], cache: ReadingCache | None = None
     ) -> Iterator[Scored | None]:
-        for record, findings in zip(records, self._findings(records, cache), strict=True):
-            yield self._scored(record, findings) if findings else None
+        for record, findings in zip(records, self.findings(records, cache), strict=True):
+            yield self.scored(record, findings) if findings else None
 
     def judge(
         self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
     ) -> list[Verdict]:
-        results = zip(records, self._findings(records, cache), strict=True)
+        results = zip(records, self.findings(records, cache), strict=True)
         return [self._verdict(record, findings, all_spans) for record, findings in results]
 
     def _verdict(self, record: Record, findings: Sequence[Finding], all_spans: bool) -> Verdict:
@@ -84,7 +98,7 @@ class ClaimsChecker(Checker[ClaimsState, Preparer]):
         if not findings:
             fields = {"verdict": "unsure", "probability": 0.0, "reason": CLAIMS_NOTHING}
             return self.unchecked(record).model_copy(update=fields)
-        (condition, score), calibration = self._scored(record, findings), self.state.calibration
+        (condition, score), calibration = self.scored(record, findings), self.state.calibration
         if condition.length in ("summary", "description") and not calibration.has_seen(condition):
             condition = condition._replace(length="long")
         decision = calibration.decide(condition, score)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, Self
 from haludet.records.record import Record
 from haludet.records.text import words
 
-Setting = Literal["context", "question", "statement"]
+Setting = Literal["context", "documents", "question", "statement"]
 Length = Literal["short", "medium", "long", "summary", "description"]
 """A long answer to no question is a `summary` of prose, or a `description` of JSON or a table."""
 
@@ -13,6 +13,7 @@ _SHORT_WORDS, _MEDIUM_WORDS = 5, 60
 _FEW_CLAIMS = 2
 SETTING_NAMES = {
     "context": "with context",
+    "documents": "against a folder of documents",
     "question": "without context",
     "statement": "without question or context",
 }
@@ -35,11 +36,12 @@ class Condition(NamedTuple):
     @classmethod
     def of_claims(cls, record: Record, claims: int, on_data: bool) -> Self:
         """With each claim comes another chance of a false alarm, so their number sets the length."""
+        setting: Setting = "documents" if record.searched else "context"
         if claims > _FEW_CLAIMS:
             unasked: Length = "description" if on_data else "summary"
-            return cls("context", "long" if record.question.strip() else unasked, record.lang)
+            return cls(setting, "long" if record.question.strip() else unasked, record.lang)
         short = len(words(record.answer)) <= _SHORT_WORDS
-        return cls("context", "short" if short else "medium", record.lang)
+        return cls(setting, "short" if short else "medium", record.lang)
 
     @property
     def pools(self) -> tuple[str, str, str]:
@@ -48,5 +50,10 @@ class Condition(NamedTuple):
         return self.setting, shape, f"{shape}/{self.lang or 'unknown'}"
 
     @property
+    def has_evidence(self) -> bool:
+        return self.setting in ("context", "documents")
+
+    @property
     def language_pool(self) -> str:
-        return f"{self.setting}/{self.lang or 'unknown'}"
+        """A reader knows a language or doesn't, wherever the evidence came from."""
+        return f"{'context' if self.has_evidence else self.setting}/{self.lang or 'unknown'}"

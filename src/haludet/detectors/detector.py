@@ -9,13 +9,17 @@ from typing import Any
 from haludet.detectors import storage
 from haludet.detectors.card import model_card
 from haludet.detectors.claims import ClaimsChecker
-from haludet.detectors.languages import evidence_language, with_language
-from haludet.detectors.loading import BUNDLED, AnyChecker, load_checkers
+from haludet.detectors.languages import is_all_english, with_language
+from haludet.detectors.loading import LARGE, ROUTED, AnyChecker, claims_checker, load_checkers
+from haludet.detectors.searching import open_library, searched
+from haludet.detectors.tiers import add_tiers
+from haludet.documents.library import Library
 from haludet.errors import HaludetError
 from haludet.formats.columns import Columns
 from haludet.formats.rows import BadRow, to_records
 from haludet.reading.cache import ReadingCache
 from haludet.reading.hardware import choose_device
+from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Passage, Record
 from haludet.records.verdict import Verdict
 
@@ -56,18 +60,41 @@ class Detector:
 
     def __init__(self, name: str, checkers: Sequence[AnyChecker], device: str = "auto") -> None:
         self.name, self.checkers, self.device = name, list(checkers), device
+        self.large: ClaimsChecker | None = None
+        """Where `careful` sends doubtful claims."""
+        self.library: Library | None = None
 
     @staticmethod
-    def from_pretrained(source: str | Path | None = None, **options: Any) -> "Detector":
+    def from_pretrained(
+        source: str | Path | None = None,
+        *,
+        careful: bool = False,
+        judge: str | None = None,
+        endpoint: str | None = None,
+        documents: str | Path | None = None,
+        **options: Any,
+    ) -> "Detector":
         """A bundled name, a folder or a Hub id; with none, the bundled detector that suits each row.
 
-        Options are `device`, `device_map`, `precision`, `token_budget` and `compile` for the reader;
+        With `careful`, doubtful English claims go to a larger reader. `judge` names a model at an
+        OpenAI-compatible `endpoint`, which gets the claims that are still doubtful, with their evidence.
+        `documents` is a folder or an index, where rows that bring no evidence get theirs.
+
+        Other options are `device`, `device_map`, `precision`, `token_budget` and `compile` for the reader;
         `false_alarms` and `misses` for the thresholds; and `revision` for a Hub id.
         """
-        if source is None:
-            return Router({name: Detector.from_pretrained(name, **options) for name in BUNDLED})
-        checkers = load_checkers(source, **options)
-        return Detector(checkers[0].name, checkers, options.get("device", "auto"))
+
+        def opened(name: str | Path) -> Detector:
+            checkers = load_checkers(name, **options)
+            return Detector(checkers[0].name, checkers, options.get("device", "auto"))
+
+        detector = Router({n: opened(n) for n in ROUTED}) if source is None else opened(source)
+        running = {name: options[name] for name in Runtime.model_fields.keys() & options.keys()}
+        detector.large = claims_checker(LARGE, **running) if careful else None
+        add_tiers(detector.checkers, detector.large, judge, endpoint)
+        if documents is not None:
+            detector.library = open_library(documents, detector.checkers)
+        return detector
 
     def check(
         self,
@@ -104,7 +131,7 @@ class Detector:
         work, enough = 0, most / 4 if seconds < math.inf else most
         for parsed in to_records(rows, columns, labelled=False):
             chunk.append(parsed)
-            if (work := work + _work(parsed)) > enough:
+            if (work := work + _work(parsed) * (1 if self.library is None else 2)) > enough:
                 start = time.monotonic()
                 verdicts = list(self._judge_parsed(chunk, all_spans))
                 enough = min(most, work * seconds / max(time.monotonic() - start, 1e-3))
@@ -121,6 +148,10 @@ class Detector:
             else:
                 yield next(verdicts)
 
+    def with_evidence(self, record: Record) -> Record:
+        """With what the documents hold about it, if there are any and it brought no evidence."""
+        return record if record.context or self.library is None else searched(record, self.library)
+
     def checker_for(self, record: Record) -> AnyChecker:
         """Claim by claim for a row with evidence, and otherwise by what the reader knows."""
         suited = (c for c in self.checkers if isinstance(c, ClaimsChecker) == bool(record.context))
@@ -130,6 +161,7 @@ class Detector:
         self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
     ) -> list[Verdict]:
         """Verdicts for records whose languages are already identified."""
+        records = list(map(self.with_evidence, records))
         chosen = list(map(self.checker_for, records))
         verdicts = {}
         for checker in dict.fromkeys(chosen):
@@ -139,11 +171,21 @@ class Detector:
             )
         return [next(verdicts[checker]) for checker in chosen]
 
+    def _local_checkers(self) -> list[AnyChecker]:
+        return [*self.checkers, *filter(None, [self.large])]
+
+    def readers(self) -> list[ReaderSpec]:
+        """Every model that it may download."""
+        return list(dict.fromkeys(spec for c in self._local_checkers() for spec in c.state.readers))
+
     def warm_up(self) -> None:
         """Load now all that the first check would."""
         evidence = (Passage(text="The shop opens at nine."),)
-        for checker in self.checkers:
+        for checker in self._local_checkers():
             context = evidence if isinstance(checker, ClaimsChecker) else ()
+            if isinstance(checker, ClaimsChecker):
+                checker = checker.with_state()
+                checker.reviewers = ()  # A judge may cost money.
             checker.judge(
                 [Record(question="Is it open?", answer=a, context=context) for a in ("Yes", "No")]
             )
@@ -163,8 +205,7 @@ class Router(Detector):
         self.members = members
 
     def member_for(self, record: Record) -> Detector:
-        all_english = record.lang == "en" and evidence_language(record) in (None, "en")
-        return self.members["english" if all_english else "multilingual"]
+        return self.members["english" if is_all_english(record) else "multilingual"]
 
     def checker_for(self, record: Record) -> AnyChecker:
         return self.member_for(record).checker_for(record)
@@ -172,6 +213,7 @@ class Router(Detector):
     def judge(
         self, records: Sequence[Record], all_spans: bool = False, cache: ReadingCache | None = None
     ) -> list[Verdict]:
+        records = list(map(self.with_evidence, records))
         verdicts = super().judge(records, all_spans, cache)
         # Without evidence, `multilingual`'s span head learned from ten times as many marked answers.
         again = [

@@ -39,3 +39,7 @@ def evidence_language(record: Record) -> str | None:
         if lang not in (None, "en") and 3 * size >= sizes.total()
     )
     return next(foreign, "en" if sizes["en"] else None)
+
+
+def is_all_english(record: Record) -> bool:
+    return record.lang == "en" and evidence_language(record) in (None, "en")

@@ -17,7 +17,9 @@ from haludet.errors import HaludetError, validated
 from haludet.reading.hub import explained
 from haludet.reading.settings import Runtime
 
-BUNDLED = ("english", "multilingual")
+ROUTED = ("english", "multilingual")
+LARGE = "english-large"
+BUNDLED = (*ROUTED, LARGE)
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 
 AnyChecker = Checker[Any, Any]
@@ -38,7 +40,7 @@ def _find(source: str | Path, revision: str | None) -> tuple[Path, bool]:
         return Path(source), False
     if isinstance(source, Path) or source.count("/") != 1 or source.startswith((".", "/")):
         raise HaludetError(
-            f"There is no detector {source}: name a folder, a Hub id, english or multilingual."
+            f"There is no detector {source}: name a folder, a Hub id or one of {', '.join(BUNDLED)}."
         )
     with explained(source):
         files = [storage.CONFIG, storage.WEIGHTS]
@@ -58,7 +60,7 @@ def _check_readers(
                 "scores: leave that option out, or train again with it."
             )
     # A local reader opens only if it is the very one that was trained on, by its weights' digest.
-    for spec in (state.reader, *([state.embedder] if isinstance(state, ClaimsState) else [])):
+    for spec in state.readers:
         if spec.revision is None or (from_hub and spec.revision.startswith("local-")):
             raise HaludetError(
                 f"{source} names a reader that is not pinned to a Hub revision: train it again."
@@ -93,3 +95,12 @@ def load_checkers(
     if source not in BUNDLED:
         checkers[0].models  # noqa: B018 - A missing or changed reader is an error now, not later.
     return checkers
+
+
+def claims_checker(source: str | Path, **options: Any) -> ClaimsChecker:
+    for checker in load_checkers(source, **options):
+        if isinstance(checker, ClaimsChecker):
+            return checker
+    raise HaludetError(
+        f"{source} does not check claims: name english, or one from the claims recipe."
+    )

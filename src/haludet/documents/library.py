@@ -14,7 +14,8 @@ from haludet.documents.keyword_search import KeywordSearch
 from haludet.documents.store import FORMAT, Contents, store_at, store_in_memory
 from haludet.documents.words import WIDTH, Vocabulary, WordVectors, keywords
 from haludet.errors import HaludetError, require
-from haludet.records.record import Passage
+from haludet.records.languages import identify
+from haludet.records.record import Passage, Record
 
 _KEYWORD_SHARE = 0.6
 _KEYWORD_SCORES = 200
@@ -78,6 +79,19 @@ class Library:
     def __len__(self) -> int:
         """Its number of distinct chunks."""
         return len(self._passages)
+
+    def as_records(self) -> list[Record]:
+        """A row without an answer for each chunk, in the group of its file."""
+        return [
+            Record(
+                id=str(at),
+                answer="",
+                context=(each,),
+                group=str(each.source).partition(",")[0],
+                lang=identify(each.text),
+            )
+            for at, each in enumerate(self._passages)
+        ]
 
     def _nearest(self, vectors: Array) -> list[int]:
         count = min(max(_CANDIDATES, _FEWEST_BY_VECTOR // len(vectors)), len(self))

@@ -27,7 +27,9 @@ def _new_characters(record: Record) -> Array:
     return paint(len(record.answer), new) > 0
 
 
-def character_figures(records: Sequence[Record], verdicts: Sequence[Verdict]) -> dict[str, Figure]:
+def character_figures(
+    records: Sequence[Record], verdicts: Sequence[Verdict], row_weights: Array | float = 1
+) -> dict[str, Figure]:
     """Pooled over all answers' characters. An answer's spans count when it is likelier wrong than not."""
     counts = []
     for record, verdict in zip(records, verdicts, strict=True):
@@ -37,7 +39,7 @@ def character_figures(records: Sequence[Record], verdicts: Sequence[Verdict]) ->
         counts.append([part.sum() for part in (truth, marked, truth & marked, new, truth & new)])
 
     def figures(weights: Array) -> dict[str, Array]:
-        wrong, marked, hits, new, new_hits = (weights @ np.array(counts)).T
+        wrong, marked, hits, new, new_hits = (weights * row_weights @ np.array(counts)).T
         return {
             "character_f1": 2 * hits / (wrong + marked),
             "character_precision": hits / marked,

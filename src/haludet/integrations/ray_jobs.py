@@ -151,10 +151,11 @@ def check_on_ray(
     all_spans: bool = False,
     **options: Any,
 ) -> Iterator[Verdict]:
-    """A detector folder must be at the same path on every node."""
-    Detector.from_pretrained(
-        detector, **options | {"device": "cpu"}
-    )  # A wrong name fails here, plainly.
+    """A detector folder and any documents must be at the same path on every node."""
+    here: dict[str, Any] = options | {"device": "cpu"}
+    Detector.from_pretrained(detector, **here)  # A wrong name fails here, plainly.
+    if options.get("documents"):
+        options["documents"] = Path(options["documents"]).resolve()
     source = str(Path(detector).resolve()) if detector and Path(detector).exists() else detector
 
     def build() -> Callable[[Any], list[Verdict]]:

@@ -17,15 +17,15 @@ from haludet.errors import HaludetError
 from haludet.files import atomic_file
 
 DEFAULT_GIGABYTES = 20.0
-_HALVED = ("states", "anchors")
+_HALVED = {"states", "anchors"}
 
 Cached = TypeVar("Cached")
-"""A dataclass of arrays: a `Reading` or a `PairReading`."""
+"""A dataclass of arrays: such as a `Reading`."""
 
 
 def encode(reading: Any) -> bytes:
     arrays = {field.name: getattr(reading, field.name) for field in fields(reading)}
-    for name in _HALVED:
+    for name in arrays.keys() & _HALVED:
         # Scaled per vector, since float16 alone ends at 65,504 and Gemma's states do not.
         scale = np.abs(arrays[name]).max(-1, keepdims=True, initial=1e-30)
         arrays |= {name: (arrays[name] / scale).astype(np.float16), f"{name}_scale": scale}
@@ -38,7 +38,7 @@ def decode(entry: bytes, kind: type[Cached]) -> Cached | None:
     if not body or zlib.crc32(body).to_bytes(4) != entry[:4]:
         return None
     arrays = safetensors.load(body)
-    for name in _HALVED:
+    for name in arrays.keys() & _HALVED:
         arrays[name] = arrays[name] * arrays.pop(f"{name}_scale")
     return kind(**arrays)
 
@@ -48,7 +48,7 @@ class ReadingCache:
 
     def __init__(self, folder: Path | None = None, gigabytes: float | None = None) -> None:
         root = folder or os.environ.get("HALUDET_CACHE") or platformdirs.user_cache_dir("haludet")
-        self.folder = Path(root) / "readings"
+        self.folder, self.checkpoints = Path(root) / "readings", Path(root) / "checkpoints"
         try:
             limit = gigabytes or float(os.environ.get("HALUDET_CACHE_GB", DEFAULT_GIGABYTES))
         except ValueError:
@@ -59,6 +59,9 @@ class ReadingCache:
     def _path(self, key: str) -> Path:
         digest = hashlib.sha256(key.encode()).hexdigest()
         return self.folder / digest[:2] / digest[2:40]
+
+    def between_batches(self) -> None:
+        """A reader calls this whenever it could pause. A service lets urgent work in here."""
 
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
@@ -105,7 +108,8 @@ class ReadingCache:
                 path.unlink(missing_ok=True)
 
     def clear(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for folder in (self.folder, self.checkpoints):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class MemoryCache(ReadingCache):

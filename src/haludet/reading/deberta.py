@@ -1,4 +1,4 @@
-"""DeBERTa's attention with the same result as the stock module, for frozen weights.
+"""DeBERTa's attention with the same result as the stock module.
 
 The stock module projects the position table on every call and gathers from it per token pair.
 Here the projections are kept, and a strided view takes the place of the gather.
@@ -6,6 +6,7 @@ Here the projections are kept, and a strided view takes the place of the gather.
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import groupby
 from typing import Any
 
@@ -38,6 +39,9 @@ class RelativeAttention(nn.Module):
     def _split(self, states: Tensor) -> Tensor:
         return states.view(*states.shape[:2], self.heads, -1).permute(2, 0, 1, 3).contiguous()
 
+    def _positions(self, reach: slice) -> tuple[Tensor, Tensor]:
+        return self.position_keys[:, reach], self.position_queries[:, reach]
+
     def forward(self, hidden: Tensor, mask: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
         stock, real = self.stock, mask[:, 0, :1].bool()
         parts = stock.query_proj(hidden), stock.key_proj(hidden), stock.value_proj(hidden)
@@ -56,8 +60,8 @@ class RelativeAttention(nn.Module):
         batch, length, _width = parts[0].shape
         query, key, value = map(self._split, parts)
         middle = self.position_keys.shape[1] // 2
-        reach = slice(middle - length + 1, middle + length)
-        keys, queries = self.position_keys[:, reach], self.position_queries[:, reach]
+        # A GPU multiplies an even number of columns much faster, so it gets a spare one.
+        keys, queries = self._positions(slice(middle - length + 1, middle + length + value.is_cuda))
         attended = []
         # On a CPU, a few heads at a time keep the score tables in cache.
         step = max(1, 2**19 // (batch * length**2)) if value.is_cpu else self.heads
@@ -79,8 +83,29 @@ class RelativeAttention(nn.Module):
         return nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=self.scale)
 
 
+class TrainableAttention(RelativeAttention):
+    """For weights that change: the positions are projected on every call, as in the stock module."""
+
+    def __init__(self, stock: Any, embeddings: Tensor, rows: Tensor, exact: bool) -> None:
+        super().__init__(stock, embeddings, rows)
+        self._embeddings, self._exact = embeddings[rows], exact
+
+    def _positions(self, reach: slice) -> tuple[Tensor, Tensor]:
+        stock, table = self.stock, self._embeddings
+        keys, queries = (
+            stock.key_proj(table.flip(0)[None, reach]),
+            stock.query_proj(table[None, reach]),
+        )
+        return self._split(keys)[:, 0] * self.scale, self._split(queries)[:, 0] * self.scale
+
+    def forward(self, hidden: Tensor, mask: Tensor, *_: Any, **__: Any) -> tuple[Tensor, None]:
+        kind = hidden.device.type
+        with torch.autocast(kind, enabled=False) if self._exact else nullcontext():
+            return super().forward(hidden, mask)
+
+
 @torch.no_grad()
-def speed_up_deberta(model: Any, window: int) -> None:
+def speed_up_deberta(model: Any, window: int, trainable: bool = False) -> None:
     """Swap the attention of a DeBERTa-v2 or v3 encoder; leave any other model alone."""
     config = model.config
     if not (
@@ -96,4 +121,9 @@ def speed_up_deberta(model: Any, window: int) -> None:
     span = encoder.layer[0].attention.self.pos_ebd_size
     rows = (torch.cat([distances[0].flip(0), distances[1:, 0]]) + span).clamp(0, 2 * span - 1)
     for layer in encoder.layer:
-        layer.attention.self = RelativeAttention(layer.attention.self, embeddings, rows)
+        # The last layer's scores can be too large for bfloat16.
+        layer.attention.self = (
+            TrainableAttention(layer.attention.self, embeddings, rows, layer is encoder.layer[-1])
+            if trainable
+            else RelativeAttention(layer.attention.self, embeddings, rows)
+        )

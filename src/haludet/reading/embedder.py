@@ -69,8 +69,8 @@ class Embedder:
         encodings = self._tokenizer.encode_batch_fast(list(texts))
         rows = [each.ids[:-1][:_SENTENCE_TOKENS] + each.ids[-1:] for each in encodings]
         vectors = np.zeros((len(rows), 2 * self._frozen.config.hidden_size), np.float32)
-        with self._lock, torch.inference_mode():
-            for batch in filter(None, alike_lengths(rows, _BATCH_TOKENS)):
+        for batch in filter(None, alike_lengths(rows, _BATCH_TOKENS)):
+            with self._lock, torch.inference_mode():
                 ids = torch.from_numpy(padded([rows[at] for at in batch], fill=-1))
                 ids = ids.to(self._frozen.device)
                 real = ids >= 0

@@ -1,7 +1,7 @@
 """A frozen Hugging Face causal LM or encoder. Its weights load on first use."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +12,14 @@ import transformers
 from torch import nn
 from transformers.models.auto import modeling_auto
 
+from haludet.arrays import Array
 from haludet.errors import HaludetError, require
 from haludet.reading.deberta import speed_up_deberta
 from haludet.reading.hardware import choose_device, choose_dtype, reuse_freed_memory
 from haludet.reading.hub import explained, resolve_revision
 from haludet.reading.int8 import quantize
 from haludet.reading.layout import Layout
+from haludet.reading.low_rank import merge_low_rank
 from haludet.reading.products import MIXABLE_TYPES, mix_precisions
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.reading.turns import chat_turns
@@ -52,18 +54,13 @@ def load_pretrained(loader: Any, name: str, revision: str | None = None, **optio
         return loader.from_pretrained(name, trust_remote_code=False, **options)
 
 
-def _inference_classes(config: Any) -> list[int]:
-    outputs = {str(name).lower()[:6]: int(at) for at, name in (config.id2label or {}).items()}
-    wanted = ("entail", "neutra", "contra")
-    return [outputs[name] for name in wanted] if outputs.keys() >= {*wanted} else []
-
-
 class FrozenModel:
     def __init__(
-        self, spec: ReaderSpec, runtime: Runtime, with_inference_head: bool = False
+        self, spec: ReaderSpec, runtime: Runtime, changes: Mapping[str, Array] | None = None
     ) -> None:
+        """`changes` are low-rank factors that fine-tuning found, and join the weights as they load."""
         self.name = str(Path(spec.model).resolve()) if Path(spec.model).is_dir() else spec.model
-        self.runtime = runtime
+        self.runtime, self._changes = runtime, changes or {}
         revision = resolve_revision(self.name, spec.revision)
         self.config = load_pretrained(transformers.AutoConfig, self.name, revision)
         tokenizer = load_pretrained(transformers.AutoTokenizer, self.name, revision)
@@ -85,8 +82,6 @@ class FrozenModel:
             or getattr(text, "is_decoder", False)
         )
         self.pad_id: int = tokenizer.pad_token_id or 0
-        self.inference_classes = _inference_classes(self.config) if with_inference_head else []
-        """The outputs for entailment, neutral and contradiction, if its NLI head is loaded."""
 
         # RoBERTa's position table is two entries longer than the text it can take.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
@@ -166,8 +161,6 @@ class FrozenModel:
                 bnb_4bit_compute_dtype=self.dtype,
             )
         loader: Any = transformers.AutoModelForCausalLM if self.causal else transformers.AutoModel
-        if self.inference_classes:
-            loader = transformers.AutoModelForSequenceClassification
         model, report = load_pretrained(
             loader, self.name, self.spec.revision, output_loading_info=True, **options
         )
@@ -178,6 +171,9 @@ class FrozenModel:
         model.eval().requires_grad_(False)
         if "device_map" not in options:  # A device map would need accelerate, which is an extra.
             model.to(self.device)
+        if self._changes:
+            merge_low_rank(self.find_blocks(model), self._changes)
+            model = model if self._mixed else model.to(self.dtype)
         reuse_freed_memory()
         return self.with_fast_kernels(model)
 
@@ -192,7 +188,7 @@ class FrozenModel:
             mix_precisions(model, self.dtype)
         if self.runtime.device_map is None:
             speed_up_deberta(model.base_model, self.layout.window)
-        blocks = self._find_blocks(model)
+        blocks = self.find_blocks(model)
         if self.spec.quantization == "int8":
             quantize(blocks)
         if self.runtime.compile:
@@ -202,7 +198,7 @@ class FrozenModel:
                         part.compile(dynamic=True)
         return model
 
-    def _find_blocks(self, model: Any) -> nn.ModuleList:
+    def find_blocks(self, model: Any) -> nn.ModuleList:
         # A multimodal model's vision tower may be as deep as its text model.
         body = model.get_decoder() if self.config.get_text_config() is not self.config else model
         lists = (part for part in body.modules() if isinstance(part, nn.ModuleList))
@@ -210,4 +206,4 @@ class FrozenModel:
 
     @cached_property
     def blocks(self) -> nn.ModuleList:
-        return self._find_blocks(self.module)
+        return self.find_blocks(self.module)

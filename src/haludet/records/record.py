@@ -54,6 +54,8 @@ class Record(BaseModel):
     """The turns before the question. They explain it, and are not sources."""
     nothing_retrieved: bool = False
     """The row has a list of passages, and it is empty."""
+    searched: bool = False
+    """The row brought no evidence, and its context is what a search of the user's documents found."""
     unread_evidence: tuple[str, ...] = ()
     """What the answer may rest on but can't be read as text, such as "an image"."""
     id: str | None = None
@@ -124,7 +126,7 @@ class Record(BaseModel):
     def as_row(self) -> dict[str, Any]:
         """A plain row that reads back as this record."""
         own = self.model_dump(
-            mode="json", exclude_defaults=True, exclude={"extra", "nothing_retrieved"}
+            mode="json", exclude_defaults=True, exclude={"extra", "nothing_retrieved", "searched"}
         )
         if self.context or self.nothing_retrieved:
             own["context"] = [

@@ -27,7 +27,10 @@ class Span(BaseModel):
 
 
 class Quote(BaseModel):
-    """Text from the evidence. `start` and `end` count code points in the passage as it was given."""
+    """Text from the evidence. `start` and `end` count code points in the passage as it was given.
+
+    For text from the user's documents, they count in the chunk that was retrieved.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -97,7 +100,7 @@ class Verdict(BaseModel):
         return self.reason == CLAIMS_NOTHING
 
     def _repr_html_(self) -> str:
-        chance = "" if self.probability is None else f" {self.probability:.0%}"
+        chance = "" if self.probability is None else f" ({self.probability:.0%} risk of error)"
         reason = f"<br><small>{escape(self.reason)}</small>" if self.reason else ""
         text = to_html(self.answer, [(s.start, s.end, s.probability) for s in self.spans])
         rows = "".join(map(_claim_row, self.claims))

@@ -45,21 +45,21 @@ class _Abandoned(Exception):
 
 
 class _BatchCache(MemoryCache):
-    """The jobs' memories as one. A detector comes here between readings, so it can be paused."""
+    """The jobs' memories as one. A detector comes here between batches, so it can be paused."""
 
-    def __init__(self, jobs: Sequence[Job], between_readings: Callable[[], None]) -> None:
-        self._memories = [job.memory for job in jobs if job.memory]
-        self._between_readings = between_readings
+    def __init__(self, jobs: Sequence[Job], give_way: Callable[[], None]) -> None:
+        self._memories, self._give_way = [job.memory for job in jobs if job.memory], give_way
+
+    def between_batches(self) -> None:
+        self._give_way()
 
     def get(self, key: str, kind: type[Cached]) -> Cached | None:
-        self._between_readings()
         found = (memory.get(key, kind) for memory in self._memories)
         return next((reading for reading in found if reading is not None), None)
 
     def put(self, key: str, reading: Cached) -> Cached:
         for memory in self._memories:
             memory.put(key, reading)
-        self._between_readings()
         return reading
 
 
@@ -157,6 +157,7 @@ class Worker:
             if isinstance(row, BadRow)
         }
         records = {at: with_language(row) for at, row in enumerate(rows) if isinstance(row, Record)}
+        records = {at: self._detector.with_evidence(record) for at, record in records.items()}
         # Without evidence, a reader that has a cache keeps more layers than it needs.
         for cache in (None, _BatchCache(batch, lambda: self._give_way(batch))):
             if own := {at: r for at, r in records.items() if bool(r.context) == bool(cache)}:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -26,14 +26,16 @@ _SHORTCUT_AUROC = 0.75
 _NEARLY_ALL = 0.9
 _ROWS_AT_ONCE = 64
 
+OwnChecker = TypeVar("OwnChecker", bound=AnyChecker)
+
 
 def with_scores(
-    checker: AnyChecker,
+    checker: OwnChecker,
     records: Sequence[Record],
     scored: Sequence[Scored],
     rates: Rates,
     method: Literal["conformal", "youden"] = "conformal",
-) -> AnyChecker:
+) -> OwnChecker:
     """The checker, calibrated on these held-out scores."""
     labels, groups = np.array([record.label for record in records]), group_ids(records)
     conditions, scores = [each.condition for each in scored], np.array([s.score for s in scored])
@@ -96,7 +98,8 @@ def calibrate(
     given = {"false_alarms": false_alarms, "misses": misses}
     rates = {name: rate for name, rate in given.items() if rate is not None}
     validated(Rates, rates)
-    records = [record for record in labelled_records(rows, columns) if record.label is not None]
+    labelled = (record for record in labelled_records(rows, columns) if record.label is not None)
+    records = list(map(detector.with_evidence, labelled))
     if isinstance(detector, Router):
         detector, *others = {detector.member_for(record) for record in records}
         if others:

@@ -1,124 +1,103 @@
-"""The `claims` recipe: heads on a frozen encoder that check each claim against its evidence."""
+"""The `claims` recipe: fine-tune an encoder to check each claim, then calibrate it on other rows."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from haludet.arrays import Array
-from haludet.claims.checking import read_claims
 from haludet.claims.combining import Combiner
-from haludet.claims.features import ClaimFeatures, own_terms
-from haludet.claims.preparing import PreparedClaim, Preparer
-from haludet.detectors.calibration import Calibration, Rates
+from haludet.claims.preparing import Preparer
+from haludet.claims.verifier import Verifier, VerifierState
+from haludet.detectors.calibration import FEWEST_OF_EACH_CLASS, Calibration, Rates
 from haludet.detectors.card import Card
-from haludet.detectors.checker import Scored
-from haludet.detectors.claims import ClaimsChecker, ClaimsState
-from haludet.detectors.conditions import Condition
-from haludet.detectors.loading import AnyChecker, load_checkers
+from haludet.detectors.claims import ClaimModels, ClaimsChecker, ClaimsState
+from haludet.detectors.loading import claims_checker
 from haludet.errors import HaludetError
-from haludet.metrics.spans import labelled_characters, labelled_kind
 from haludet.metrics.splits import assign_folds, group_ids
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
-from haludet.reading.embedder import shared_embedder
-from haludet.reading.pairs import PairReader
+from haludet.reading.pair_network import Tuning
+from haludet.reading.pairs import pair_encoder
+from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
 from haludet.training.calibrate import with_scores
-from haludet.training.labels import FEWEST_OF_EACH_CLASS, answer_shortfall
-from haludet.training.verifier import LabelledClaim, fit_verifier
+from haludet.training.claim_scale import scaled
+from haludet.training.examples import lessons_from, with_soft_labels
+from haludet.training.labels import answer_shortfall
+from haludet.training.tuning import fine_tune
+from haludet.training.tuning_settings import TuningSettings
 
-_FEW_WORDS = 4
-
-
-def _wrong_words(record: Record, prepared: PreparedClaim) -> Array | None:
-    """None for a wrong answer without spans, unless it is only a few words."""
-    sentence, lead = prepared.claim.sentence.words, len(prepared.claim.lead)
-    terms = [
-        term for term, own in zip(prepared.matches.terms, own_terms(prepared), strict=True) if own
-    ]
-    if not record.label:
-        return np.zeros(len(terms), bool)
-    if not record.spans:
-        return np.ones(len(terms), bool) if len(record.answer.split()) <= _FEW_WORDS else None
-    marked = labelled_characters(record)[0][list(sentence.places)]
-    return np.array([marked[max(t.start - lead, 0) : t.end - lead].any() for t in terms])
+_ROWS_AT_ONCE = 64
+_PARTS = 20
 
 
-def label_claims(
-    records: Sequence[Record],
-    read: Iterable[tuple[int, PreparedClaim, ClaimFeatures]],
-    seed: int,
-    is_exact: Callable[[Record], bool],
-) -> tuple[list[LabelledClaim], list[list[int]]]:
-    """The distinct claims, and for each record the numbers of its own.
-
-    Twins share most claims. Those are kept once, with a weight that preserves the share of wrong ones.
-    """
-    groups = group_ids(records)
-    folds = assign_folds(groups, np.array([record.label for record in records]), seed=seed)
-    claims: list[LabelledClaim] = []
-    numbers: dict[tuple[int, int, bool | None], int] = {}
-    by_record: list[list[int]] = [[] for _ in records]
-    for row, prepared, features in read:
-        record, words = records[row], _wrong_words(records[row], prepared)
-        wrong = None if words is None else bool(words.any())
-        if (key := (groups[row], hash(prepared.pair), wrong)) not in numbers:
-            numbers[key] = len(claims)
-            halved = replace(
-                features,
-                word_states=features.word_states.astype(np.float16),
-                claim_states=features.claim_states.astype(np.float16),
-            )
-            kind = labelled_kind(record, *prepared.claim.sentence.span)
-            contradicted = kind == "contradicted" if kind and wrong else None
-            claims.append(
-                LabelledClaim(
-                    halved,
-                    folds[row],
-                    wrong,
-                    words,
-                    contradicted,
-                    prepared.index.is_data,
-                    is_exact(record),
-                )
-            )
-        by_record[row].append(numbers[key])
-
-    for record, own in zip(records, by_record, strict=True):
-        if record.label and len(own) == 1 and claims[own[0]].wrong is None:
-            claims[own[0]].wrong = True
-    uses = Counter(number for own in by_record for number in own)
-    group_of = np.array([group for group, *_ in numbers])
-    counts = np.array([uses[number] for number in range(len(claims))])
-    usual = np.bincount(group_of, counts)[group_of] / np.bincount(group_of)[group_of]
-    for claim, weight in zip(claims, counts / usual, strict=True):
-        claim.weight = weight
-    return claims, by_record
-
-
-def bundled_front_end(reader: PairReader) -> Preparer:
-    """What claims nothing is the same in every domain, so the bundled filter serves all."""
-    state = load_checkers("multilingual")[-1].state
-    return Preparer(
-        state.claim_filter, shared_embedder(state.embedder, reader.runtime.device), reader
+def calibrated_checker(
+    spec: ReaderSpec,
+    tuning: Tuning,
+    preparer: Preparer,
+    development: Sequence[Record],
+    card: Card,
+    settings: TuningSettings,
+    rates: Rates,
+    runtime: Runtime,
+    cache: ReadingCache,
+) -> ClaimsChecker:
+    """A checker whose exits, probabilities and thresholds come from rows that it did not learn from."""
+    verifier = Verifier.open(VerifierState(tuning=tuning, wide=settings.wide), spec, runtime)
+    fitted = scaled(verifier, preparer, development, cache)
+    state = ClaimsState(
+        reader=verifier.reader.spec,
+        embedder=preparer.embedder.spec,
+        claim_filter=preparer.claim_filter,
+        verifier=fitted,
+        combiner=Combiner.plain(),
+        calibration=Calibration(rates=rates),
+        card=card,
     )
+    verifier = (
+        Verifier.open(fitted, spec, runtime) if fitted.exits else Verifier(fitted, verifier.reader)
+    )
+    models = ClaimModels(preparer, verifier)
+    checker = ClaimsChecker(state, "claims", lambda: models)
+    chunks = (
+        development[at : at + _ROWS_AT_ONCE] for at in range(0, len(development), _ROWS_AT_ONCE)
+    )
+    findings = (own for chunk in chunks for own in checker.findings(chunk, cache))
+    found = zip(development, track(findings, "Calibrating", len(development)), strict=True)
+    kept = [(record, own) for record, own in found if own]
+    answers = [np.array([each.scores.wrong for each in own]) for _, own in kept]
+    records = [record for record, _ in kept]
+    if min(sum(r.label == label for r in records) for label in (0, 1)) < FEWEST_OF_EACH_CLASS:
+        raise HaludetError("Too few of the rows that were set aside claim anything: add more rows.")
+    checker = checker.with_state(
+        combiner=Combiner.fit(answers, np.array([r.label for r in records]))
+    )
+    return with_scores(checker, records, [checker.scored(*each) for each in kept], rates)
+
+
+def _split(records: Sequence[Record], share: float, seed: int) -> tuple[list[Record], list[Record]]:
+    """Rows to learn from, and development rows. The share grows until both classes have enough."""
+    labels = np.array([record.label for record in records])
+    parts = assign_folds(group_ids(records), labels, _PARTS, seed) * 7 % _PARTS
+    for count in range(max(round(share * _PARTS), 1), _PARTS):
+        is_aside = parts < count
+        if np.bincount(labels[is_aside], minlength=2).min() >= FEWEST_OF_EACH_CLASS:
+            break
+    learned, aside = (
+        [r for r, own in zip(records, is_aside, strict=True) if own == x] for x in (0, 1)
+    )
+    return learned, aside
 
 
 def fit_claims(
     records: Sequence[Record],
-    preparer: Preparer,
+    reader: ReaderSpec | ClaimsChecker,
+    settings: TuningSettings,
     rates: Rates,
+    runtime: Runtime,
     cache: ReadingCache,
     seed: int = 0,
-    calibrates: Callable[[Record], bool] = lambda _: True,
-    is_exact: Callable[[Record], bool] = lambda _: True,
-) -> AnyChecker:
-    """Every row teaches the verifier; those that `calibrates` accepts also set the thresholds.
-
-    Rows whose labels are exact count for more.
-    """
+) -> ClaimsChecker:
+    """`reader` is a stock encoder, or a checker whose verifier goes on learning."""
     usable = [record for record in records if record.context and record.label is not None]
     if not usable:
         raise HaludetError(
@@ -130,31 +109,24 @@ def fit_claims(
         )
     if shortfall := answer_shortfall(usable):
         raise HaludetError(shortfall)
-    read = track(read_claims(preparer, usable, cache), "Reading claims")
-    claims, by_record = label_claims(usable, read, seed, is_exact)
-    if (wrong := sum(bool(claim.wrong) for claim in claims)) < FEWEST_OF_EACH_CLASS:
-        raise HaludetError(
-            f"Training needs {FEWEST_OF_EACH_CLASS} claims that are known to be wrong, and there are "
-            f"{wrong}: add spans to wrong answers of several sentences."
-        )
-    verifier, held_out = fit_verifier(claims, seed)
-
-    kept = [(r, own) for r, own in zip(usable, by_record, strict=True) if own and calibrates(r)]
-    answers = [np.array([held_out[number].wrong for number in own]) for _, own in kept]
-    combiner = Combiner.fit(answers, np.array([record.label for record, _ in kept]))
-    state = ClaimsState(
-        reader=preparer.reader.spec,
-        layers=preparer.reader.layers,
-        embedder=preparer.embedder.spec,
-        claim_filter=preparer.claim_filter,
-        verifier=verifier,
-        combiner=combiner,
-        calibration=Calibration(rates=rates),
-        card=Card.of("claims", usable),
+    if isinstance(reader, ClaimsChecker):
+        spec, start, front = reader.state.reader, reader.state.verifier.tuning, reader.state
+        settings = settings.model_copy(update={"wide": reader.state.verifier.wide})
+    else:
+        # What claims nothing is the same in every domain, so the bundled filter serves all.
+        spec, start, front = reader, None, claims_checker("multilingual").state
+    frozen, preparer = pair_encoder(spec, runtime, {}), front.preparer(runtime)
+    training, development = _split(usable, settings.development_share, seed)
+    lessons = [lesson for _, lesson in lessons_from(training, preparer)]
+    if not lessons:
+        raise HaludetError("No answer has a sentence to learn from: check the answer column.")
+    if settings.teacher:
+        teacher = claims_checker(settings.teacher, **runtime.model_dump())
+        lessons = with_soft_labels(lessons, teacher.models.verifier.reader, cache)
+    tuning = fine_tune(frozen, lessons, settings, cache, start, seed)
+    card = Card.of("claims", usable)
+    if isinstance(reader, ClaimsChecker):
+        card = card.continuing(reader.name, reader.state.card)
+    return calibrated_checker(
+        frozen.spec, tuning, preparer, development, card, settings, rates, runtime, cache
     )
-    scored = [
-        Scored(Condition.of_claims(record, len(own), claims[own[0]].on_data), combiner(scores))
-        for (record, own), scores in zip(kept, answers, strict=True)
-    ]
-    checker = ClaimsChecker(state, "claims", lambda: preparer)
-    return with_scores(checker, [record for record, _ in kept], scored, rates)

@@ -12,9 +12,10 @@ from haludet.detectors.boundary import BoundaryChecker, BoundaryState
 from haludet.detectors.calibration import Calibration, Rates
 from haludet.detectors.card import Card
 from haludet.detectors.checker import Scored
+from haludet.detectors.claims import ClaimsChecker
 from haludet.detectors.conditions import Condition
 from haludet.detectors.detector import Detector
-from haludet.detectors.loading import AnyChecker
+from haludet.detectors.loading import AnyChecker, claims_checker, load_checkers
 from haludet.detectors.probing import Evidence, ProbingChecker, ProbingState, evidence_of
 from haludet.errors import HaludetError, require, validated
 from haludet.formats.columns import Columns
@@ -25,14 +26,13 @@ from haludet.probing.features.tokens import fill_cache, read_examples
 from haludet.probing.spans.head import fit_span_head
 from haludet.progress import log
 from haludet.reading.cache import ReadingCache
-from haludet.reading.pairs import PairReader
 from haludet.reading.reader import Reader
 from haludet.reading.reading import ReadingParts
 from haludet.reading.settings import Quantization, Runtime
 from haludet.records.record import Record
 from haludet.training.boundary import fit_boundary
 from haludet.training.calibrate import with_scores
-from haludet.training.claims import bundled_front_end, fit_claims
+from haludet.training.claims import fit_claims
 from haludet.training.labels import (
     FEWEST_SPAN_ROWS,
     answer_shortfall,
@@ -142,9 +142,10 @@ def _fit_boundary(
 
 def train(
     rows: Any,
-    reader: str | Path | Reader,
-    recipe: Recipe | str | Path = "default",
+    reader: str | Path | Reader | None = None,
+    recipe: Recipe | str | Path | None = None,
     *,
+    start_from: str | Path | None = None,
     revision: str | None = None,
     quantization: Quantization | None = None,
     window: int | None = None,
@@ -158,8 +159,15 @@ def train(
     """Train a detector on rows with a `label`, `spans` or both.
 
     `reader` is any Hugging Face causal LM or encoder; `runtime` holds the fields of `Runtime`.
+    In its place, `start_from` names a detector whose verifier goes on learning, by the `claims` recipe.
     """
-    recipe = load_recipe(recipe)
+    recipe = load_recipe(recipe or ("claims" if start_from else "default"))
+    if (reader is None) == (start_from is None):
+        raise HaludetError("Name either a reader, or a detector to continue from.")
+    if start_from and (not recipe.claims or revision or quantization or window):
+        raise HaludetError(
+            "Continuing from a detector takes the claims recipe, and keeps its reader as it is."
+        )
     rates = validated(Rates, {"false_alarms": false_alarms, "misses": misses})
     records = labelled_records(rows, columns)
     if empty := sum(not record.answer.strip() for record in records):
@@ -167,6 +175,13 @@ def train(
         records = [record for record in records if record.answer.strip()]
     if recipe.answers and {*recipe.answers.learners} & {*TREE_LEARNERS}:
         require("treelite", "paper")
+    cache = cache or ReadingCache()
+    if start_from and recipe.claims:
+        running, start = validated(Runtime, runtime), claims_checker(start_from, **runtime)
+        tuned = fit_claims(records, start, recipe.claims, rates, running, cache, recipe.seed)
+        # What it knows about answers without evidence stays.
+        kept = [c for c in load_checkers(start_from, **runtime) if not isinstance(c, ClaimsChecker)]
+        return Detector(recipe.name, [*kept, tuned], running.device)
     if isinstance(reader, Reader):
         spec, running = reader.spec, reader.frozen.runtime
     else:
@@ -174,10 +189,9 @@ def train(
             records, model=str(reader), revision=revision, quantization=quantization, window=window
         )
         running = validated(Runtime, runtime)
-    cache = cache or ReadingCache()
+    checker: AnyChecker
     if recipe.claims:
-        preparer = bundled_front_end(PairReader(spec, running, recipe.layers))
-        checker = fit_claims(records, preparer, rates, cache, recipe.seed)
+        checker = fit_claims(records, spec, recipe.claims, rates, running, cache, recipe.seed)
     else:
         reader = reader if isinstance(reader, Reader) else Reader(spec, running)
         checker = (

@@ -13,6 +13,7 @@ from haludet.probing.spans.settings import BoundarySettings, SpanSettings
 from haludet.reading.priming import suits_priming
 from haludet.reading.settings import ReaderSpec
 from haludet.records.record import Record
+from haludet.training.tuning_settings import TuningSettings
 
 
 class Recipe(BaseModel):
@@ -23,8 +24,8 @@ class Recipe(BaseModel):
     spans: SpanSettings | None = SpanSettings()
     boundary: BoundarySettings | None = None
     """Fine-tunes the encoder, in place of both heads."""
-    claims: bool = False
-    """Checks each claim against its evidence, in place of both heads."""
+    claims: TuningSettings | None = None
+    """Fine-tunes the encoder to check each claim against its evidence, in place of both heads."""
     layers: tuple[int, ...] | None = None
     """The reader's layers to probe, counted from 1. By default six, spread over its depth."""
     priming: bool = True
@@ -85,7 +86,7 @@ RECIPES = {
         thresholds="youden",
     ),
     "claims": Recipe(
-        name="claims", answers=None, spans=None, claims=True, priming=False, chat=False
+        name="claims", answers=None, spans=None, claims=TuningSettings(), priming=False, chat=False
     ),
     "boundary": Recipe(name="boundary", answers=None, spans=None, boundary=BoundarySettings()),
 }

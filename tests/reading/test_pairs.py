@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from haludet.reading.cache import ReadingCache
+from haludet.reading.layer_range import LayerRange
+from haludet.reading.pair_encoding import Pair, batch_of, encode_pair
+from haludet.reading.pair_network import Tuning
+from haludet.reading.pairs import PairReader, pair_encoder
+from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.reading.trainable_pairs import TrainablePairs
+
+RUNTIME = Runtime(precision="float32")
+PAIRS = [
+    Pair("A pen costs $12. " * times, claim, bytes(range(1, len(claim) + 1)), 3)
+    for times, claim in ((1, "So it costs $9."), (4, "So: a pen is cheap"), (2, "So, yes"))
+]
+
+
+def randomly_tuned(folder, first=1):
+    frozen = pair_encoder(ReaderSpec(model=folder), RUNTIME, {})
+    start = Tuning(hinted_layer=first, head_layers=(2, 3))
+    torch.manual_seed(0)
+    reader = TrainablePairs(frozen, start, first, 4, ReadingCache())
+    with torch.no_grad():
+        for parameter in reader.parameters.values():
+            parameter.add_(0.05 * torch.randn_like(parameter))
+    return reader
+
+
+@pytest.mark.parametrize("name", ["deberta", "xlm-roberta", "modernbert"])
+def test_layers_run_in_parts_give_the_stock_states(model, name):
+    encoder = transformers.AutoModel.from_pretrained(model(name)).eval()
+    inputs = {"input_ids": torch.tensor([[0, 40, 41, 42, 2]]), "attention_mask": torch.ones(1, 5)}
+    blocks = pair_encoder(ReaderSpec(model=model(name)), RUNTIME, {}).find_blocks(encoder)
+    stock = []
+    for block in blocks:
+        block.register_forward_hook(lambda _, __, out: stock.append(out[0].reshape(1, 5, -1)))
+    with torch.no_grad():
+        encoder(**inputs)
+        first, _, last = stock
+        upper = LayerRange(encoder, blocks)(inputs, range(2, 4), lambda _: first)
+    assert sorted(upper) == [2, 3] and torch.allclose(upper[3], last, atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "first"), [("deberta", 1), ("deberta", 2), ("modernbert", 2)])
+def test_merged_weights_read_as_the_trained_ones_did(model, name, first):
+    trained = randomly_tuned(model(name), first)
+    encoded = [encode_pair(pair, trained.frozen) for pair in PAIRS]
+    with torch.no_grad():
+        heads = trained(encoded, batch_of(encoded, 96, trained.frozen))
+    reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
+    read = np.array([reading.by_head for reading in reader.read(PAIRS)])
+    assert read == pytest.approx(torch.stack([x.wrong for x in heads], 1).cpu().numpy(), abs=5e-3)
+    assert read.std(0).min() > 0.02
+
+
+def test_only_the_pairs_below_the_exit_stop_early(model):
+    trained = randomly_tuned(model("deberta"))
+    whole = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
+    full = [reading.by_head for reading in whole.read(PAIRS)]
+    lowest, second, _ = sorted(scores[0] for scores in full)
+    reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning(), [(lowest + second) / 2])
+    for scores, reading in zip(full, reader.read(PAIRS), strict=True):
+        assert reading.by_head == pytest.approx(scores[: 1 + (scores[0] > lowest)], abs=1e-5)
+    assert reader.layers_run < whole.layers_run
+
+
+def test_a_small_window_cuts_the_evidence_and_keeps_the_claim(model):
+    frozen = pair_encoder(ReaderSpec(model=model("deberta"), window=40), RUNTIME, {})
+    encoded = encode_pair(PAIRS[1], frozen)
+    assert len(encoded.ids) == 40 and encoded.hints[encoded.hints > 0].tolist() == [*range(1, 19)]
+    assert (encoded.parts == 3).sum() == len(PAIRS[1].claim) - 3

@@ -18,7 +18,6 @@ from haludet.records.record import Record
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 ENGLISH_ENCODER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
-LARGE_ENCODER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 XLM_R = "FacebookAI/xlm-roberta-base"
 

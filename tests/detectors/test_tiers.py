@@ -1,4 +1,4 @@
-"""Doubtful claims go to a judge or a larger reader, and only those."""
+"""Doubtful claims go to a judge, and only those."""
 
 import json
 import socket
@@ -37,7 +37,7 @@ def judged(bundled, serving, monkeypatch):
 def with_judge(bundled, endpoint):
     """It shares the loaded models."""
     detector = Detector("english", [c.with_state() for c in bundled.members["english"].checkers])
-    tiers.add_tiers(detector.checkers, None, "m", endpoint)
+    tiers.add_tiers(detector.checkers, "m", endpoint)
     return detector
 
 
@@ -127,7 +127,7 @@ def test_a_real_server_is_asked_and_its_reply_is_obeyed_or_distrusted(
     replies, ruling = [], judge._ruling
     monkeypatch.setattr(judge, "_ruling", lambda *given: replies.append(given) or ruling(*given))
     detector = Detector("english", [bundled.members["english"].checkers[1].with_state()])
-    tiers.add_tiers(detector.checkers, None, real_llm[1], real_llm[0])
+    tiers.add_tiers(detector.checkers, real_llm[1], real_llm[0])
     (claim,) = detector.check(**ROW).claims
     assert replies[0][0].text and replies[0][0].ending != "failed"
     assert claim.tier == "judge" and (claim.verdict == "unsure") == (ruling(*replies[0]) is None)
@@ -137,22 +137,4 @@ def test_a_judge_needs_its_endpoint_and_a_detector_of_claims(detector_folder):
     with pytest.raises(HaludetError, match="give both"):
         Detector.from_pretrained(judge="m")
     with pytest.raises(HaludetError, match="whole answers"):
-        Detector.from_pretrained(detector_folder, careful=True)
-
-
-def test_careful_rereads_doubtful_english_claims_and_the_summary_counts_them(
-    command, jsonl, monkeypatch
-):
-    monkeypatch.setattr(tiers, "_DOUBTFUL", (0, 99))
-    rows = [
-        {"answer": "An adult ticket costs 7 euros. A child pays 95 euros.", "context": EVIDENCE},
-        {"answer": "Un billet pour un adulte coûte 95 euros.", "context": EVIDENCE, "lang": "fr"},
-    ]
-    code, output, summary = command("check", jsonl(rows), "--careful")
-    english, french = map(json.loads, output.splitlines())
-    assert code == 0 and [c["tier"] for c in english["claims"] + french["claims"]] == [
-        "default",
-        "careful",
-        "default",
-    ]
-    assert english["verdict"] == "hallucinated"
+        Detector.from_pretrained(detector_folder, judge="m", endpoint="http://127.0.0.1:9")

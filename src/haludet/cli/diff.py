@@ -23,7 +23,6 @@ def diff(
     encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
-    careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
     overwrite: options.Overwrite = False,

@@ -17,9 +17,7 @@ from haludet.errors import HaludetError, validated
 from haludet.reading.hub import explained
 from haludet.reading.settings import Runtime
 
-ROUTED = ("english", "multilingual")
-LARGE = "english-large"
-BUNDLED = (*ROUTED, LARGE)
+BUNDLED = ("english", "multilingual")
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 
 AnyChecker = Checker[Any, Any]

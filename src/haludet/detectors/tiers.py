@@ -4,21 +4,16 @@ from collections.abc import Sequence
 
 from haludet.claims.checking import Reviewer
 from haludet.claims.judge import Judge
-from haludet.claims.second_reading import SecondReading
 from haludet.detectors.claims import ClaimsChecker
-from haludet.detectors.languages import is_all_english
 from haludet.detectors.loading import AnyChecker
 from haludet.errors import HaludetError
 from haludet.generation.endpoint import Endpoint
 
-_DOUBTFUL = (-2.0, 3.0)
-_LARGE_SHARE = 0.75
 _JUDGE_SECONDS, _JUDGE_RETRIES = 60, 1
 
 
 def add_tiers(
     checkers: Sequence[AnyChecker],
-    large: ClaimsChecker | None,
     judge: str | None,
     endpoint: str | None,
 ) -> None:
@@ -26,12 +21,6 @@ def add_tiers(
     if bool(judge) != bool(endpoint):
         raise HaludetError("A judge needs both its model's name and its endpoint: give both.")
     reviewers: list[Reviewer] = []
-    if large:
-        reviewers.append(
-            SecondReading(
-                lambda: large.models.verifier, "careful", _DOUBTFUL, _LARGE_SHARE, is_all_english
-            )
-        )
     if judge and endpoint:
         model = Endpoint(judge, endpoint, timeout=_JUDGE_SECONDS, retries=_JUDGE_RETRIES)
         reviewers.append(Judge(model))

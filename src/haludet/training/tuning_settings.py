@@ -21,6 +21,6 @@ class TuningSettings(BaseModel):
     early_heads: tuple[int, ...] = ()
     """Layers at which a claim that is plainly right may stop."""
     teacher: str | None = None
-    """A detector whose chances soften the labels of English claims, such as `english-large`."""
+    """A detector whose chances soften the labels, best one with a larger reader."""
     development_share: float = Field(default=0.2, gt=0, lt=1)
     """The share of questions that set the thresholds, and are not learned from."""

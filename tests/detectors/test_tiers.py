@@ -87,6 +87,18 @@ def test_a_failed_judge_leaves_the_claim_unsure(judged, reply):
     assert "judge" in verdict.reason
 
 
+def test_settings_for_openai_never_go_to_another_host(bundled, serving, monkeypatch):
+    monkeypatch.setattr(judge, "_DOUBTFUL", (-99, 99))
+    for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private")
+    app = mock_llm(lambda body, headers: "")
+    with serving(app) as (url, _):
+        with_judge(bundled, f"{url}/v1").check(**ROW)
+    ((request, _),) = app.state.requests
+    assert "private" not in str(request.headers)
+
+
 def test_a_judge_that_is_down_leaves_the_claim_unsure(bundled, monkeypatch):
     monkeypatch.setattr(judge, "_DOUBTFUL", (-99, 99))
     monkeypatch.setattr(tiers, "_JUDGE_RETRIES", 0)

@@ -12,7 +12,7 @@ from haludet.generation.requests import Reply, Request, first_line
 
 
 class Endpoint:
-    """The key is `HALUDET_API_KEY`; `OPENAI_API_KEY` is sent to OpenAI's own host only."""
+    """The key is `HALUDET_API_KEY`; the `OPENAI_` settings go to OpenAI's own host only."""
 
     def __init__(
         self,
@@ -33,6 +33,10 @@ class Endpoint:
         self._client = self._openai.OpenAI(
             base_url=url, api_key=key, timeout=timeout, max_retries=retries
         )
+        if self._host != "api.openai.com":
+            # The client takes these from the environment, and has no switch against that.
+            self._client.organization = self._client.project = None
+            self._client._custom_headers = {}
 
     def _ask(self, request: Request) -> Reply:
         openai = self._openai
@@ -53,7 +57,7 @@ class Endpoint:
             raise HaludetError(f"{self._host} refused the key: set HALUDET_API_KEY.") from None
         except openai.NotFoundError:
             raise HaludetError(
-                f"{self._host} has no model {self.name} at that URL: check --model and --endpoint."
+                f"{self._host} has no model {self.name} at that URL: check its name and --endpoint."
             ) from None
         except openai.APITimeoutError:
             return Reply("the request timed out", "failed")

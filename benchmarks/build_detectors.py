@@ -44,10 +44,18 @@ SOURCES = {
     **dict.fromkeys(["judged-gold", "judged-nq", "judged-statements", "judged-triviaqa"], _EVOUNA),
     "mushroom": "Mu-SHROOM validation rows, with spans marked by people; a search engine's "
     "text is their evidence, from nlp-ucsc/semeval-2025-task3 | CC BY 4.0; Apache-2.0",
+    "bump": "News summaries with one edit by people, from BUMP | MIT",
+    "diasumfact": "Dialogue summaries with spans marked by people, from DiaSumFact | MIT",
+    "factcg": "Multi-hop claims made and labelled by a model, from FactCG | MIT",
+    "factcheck": "Claims and passages judged by people, from Factcheck-GPT | Apache-2.0",
+    "wice": "Wikipedia claims judged by people against their sources, from WiCE | ODC-BY",
+    "mtrag": "Multi-turn RAG answers judged by people, from MTRAG | Apache-2.0",
+    "mfava-gold": "Errors inserted by GPT-4 and marked by people, from mFAVA | CC BY 4.0",
     "summedits": "Summaries with one edit, judged by people, from SummEdits | Apache-2.0",
     "structured": "Descriptions of JSON and CSV, marked by crowd workers, from Quintd | MIT",
     "mfava-silver": "Errors inserted and marked by GPT-4, from mFAVA | CC BY 4.0",
-    "scripted-twins": "Minimal pairs made by script from the other sources | as those",
+    "scripted-twins": "Minimal pairs made by script from RAGTruth and from Quintd's descriptions of JSON "
+    "and CSV | MIT",
     **dict.fromkeys(
         ["ragtruth-data", "ragtruth-qa", "ragtruth-summary"],
         "LLM answers with spans marked by people, from RAGTruth (Niu et al., 2024) "
@@ -57,6 +65,8 @@ SOURCES = {
     "short-replies": f"`benchmarks/paraphrases.txt` and `contradictions.txt`: {_WRITTEN}",
 }
 _FILTER = (
+    "It learned from a sample of these rows' claims: `benchmarks/claim_mixture.py` has the counts, and "
+    "the sources that only set thresholds. "
     "The filter for text that claims nothing learned from `benchmarks/sentences`, which is "
     "model-written and model-labelled, and from sentences of RAGTruth, the scenarios and `grounded`, "
     f"labelled by script. It and the search for evidence use `{EMBEDDER}` (Apache-2.0).\n\n"

@@ -142,7 +142,10 @@ LESSONS = {
         Part("scenarios"): 600,
     },
 }
-"""How many claims each verifier learns from: as many as one core gets through in an hour."""
+"""How many claims each verifier learns from: as many as one core gets through in an hour.
+
+The sources above hold ten times as many, for a build with more time.
+"""
 CALIBRATING = {
     "english": {
         **{Part(name): 1000 for name in ("short-replies", "grounded", "judged-gold", "halueval")},

@@ -92,7 +92,7 @@ def checking():
         detector = haludet.Detector.from_pretrained("english")
         detector.check_many(own[:2])
         models = detector.checker_for(own[0]).models
-        reader, spent = getattr(models, "reader", models), []
+        reader, spent = models.verifier.reader if own[0].context else models, []
 
         def timed_read(*arguments, read=reader._read, spent=spent):
             start, result = time.perf_counter(), list(read(*arguments))

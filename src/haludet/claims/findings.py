@@ -7,6 +7,8 @@ import numpy as np
 
 from haludet.arrays import sigmoid
 from haludet.claims.preparing import PreparedClaim
+from haludet.claims.quoting import quoted_statements
+from haludet.claims.replaced_values import replaced_values
 from haludet.claims.rivals import rival
 from haludet.claims.splitting import Sentence
 from haludet.claims.statements import Statement
@@ -14,8 +16,7 @@ from haludet.claims.verifier import Scores
 from haludet.records.verdict import Tier
 
 _CERTAIN = 6.0
-_MOST_QUOTES = 3
-_WORTH_A_QUOTE = 0.12
+_SUSPECT, _REPLACED = -1.0, 2.0
 
 
 class Review(NamedTuple):
@@ -47,20 +48,6 @@ class Finding:
     """Another passage says otherwise than the one that the claim follows."""
 
 
-def _quoted(prepared: PreparedClaim, scores: Scores) -> list[int]:
-    """The statement that the reader points to, then those that cover other parts of the claim."""
-    ranking, quoted = prepared.ranking, list[int]()
-    so_far = np.zeros(len(ranking.weights))
-    for at in sorted(scores.deciding, key=lambda at: -scores.deciding[at]):
-        if (
-            not quoted
-            or ranking.weights @ (ranking.covered[:, at] - so_far).clip(0) > _WORTH_A_QUOTE
-        ):
-            quoted.append(at)
-            so_far = np.maximum(so_far, ranking.covered[:, at])
-    return quoted[:_MOST_QUOTES]
-
-
 def finding(review: Review) -> Finding:
     """Exact comparisons of values overrule the readers, which only estimate."""
     prepared, scores, tier, failed = review
@@ -74,7 +61,13 @@ def finding(review: Review) -> Finding:
             Scores(max(scores.wrong, _CERTAIN), _CERTAIN, words, scores.deciding),
             False,
         )
-    chances, quoted = sigmoid(scores.words), _quoted(prepared, scores)
+    chances, (replaced, fitting) = sigmoid(scores.words), replaced_values(prepared)
+    is_replaced = (
+        scores.wrong > _SUSPECT and (chances[replaced[numbers]] > 0.6 * chances.max()).any()
+    )
+    if is_replaced:
+        scores = scores._replace(wrong=scores.wrong + _REPLACED, contradicted=_CERTAIN)
+    quoted = quoted_statements(prepared, scores, fitting if is_replaced else None)
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())
     return Finding(

@@ -1,0 +1,40 @@
+"""An amount that the evidence gives otherwise: a plain error, which the reader tends to underrate."""
+
+import numpy as np
+
+from haludet.arrays import Array
+from haludet.claims.preparing import PreparedClaim
+from haludet.claims.units import UNITS
+from haludet.claims.values import is_like
+
+_FITS = 0.2
+
+
+def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
+    """Which terms are amounts that the best-fitting statement gives otherwise, and that statement.
+
+    An amount is excused if it is in a statement that has some other word of the claim to itself.
+    """
+    matches, chosen = prepared.matches, prepared.chosen
+    claimed = [term.quantity for term in matches.terms]
+    words = matches.weights.clip(0.3) * [not (t.quantity or t.key in UNITS) for t in matches.terms]
+    covered = matches.anywhere[:, chosen] ** 1.5
+    fit = words @ covered / max(words.sum(), 1e-6)
+    best = int(fit.argmax())
+    stated = prepared.index.values_in([chosen[best]])
+    unclaimed = [x for x in stated if not any(v and v.same_amount(x) for v in claimed)]
+    has_own_word = ((matches.weights * (words > 0))[:, None] * (covered - covered[:, [best]])).max(
+        0
+    ) > 0.3
+    replaced = np.zeros(len(claimed), bool)
+    for at, value in enumerate(claimed):
+        if not (value and value.unit and any(is_like(value, other) for other in unclaimed)):
+            continue
+        holds = np.array(
+            [any(map(value.same_amount, prepared.index.values_in([each]))) for each in chosen]
+        )
+        misplaced = holds.any() and not (holds & (has_own_word | (fit > fit[best] - 0.05))).any()
+        replaced[at] = fit[best] > _FITS and (
+            misplaced or prepared.comparisons[at] in ("differs", "given")
+        )
+    return replaced, chosen[best]

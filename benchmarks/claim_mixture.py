@@ -51,6 +51,15 @@ def _one_twin_each(rows):
     return [row for row in rows if not row.label] + list({r.group: r for r in twins}.values())
 
 
+def _of_rare_languages():
+    """Their development scenarios are too few to validate them, but their sentences are not."""
+    return [row for row in _scenarios(english=False) if row.lang in ("nl", "sv", "uk")]
+
+
+def _distinct_sentences(rows):
+    return list({row.answer: row for row in by_sentence(rows)}.values())
+
+
 def _short_replies(english):
     cases = written_cases("paraphrases") + written_cases("contradictions")
     return [row for row in cases if (row.lang == "en") == english]
@@ -98,6 +107,7 @@ OTHER_LANGUAGES = {
     "grounded": Source(_grounded, 1, 0.2),
     "mfava-gold": Source(_evidence("mfava-gold"), 0.7, 0.12, by_sentence, pairs=400),
     "mfava-silver": Source(_evidence("mfava-silver"), 0.7, 0.25, by_sentence, pairs=600),
+    "scenario-sentences": Source(_of_rare_languages, 1, 0.2, _distinct_sentences),
     "facts": Source(bangla_statements, 1, 0.5),
     "mushroom": Source(partial(mushroom_contexts, "val"), 1.5),
 }
@@ -158,6 +168,7 @@ CALIBRATING = {
     "multilingual": {
         **{_other(name): 1000 for name in ("short-replies", "facts", "scenarios")},
         _other("grounded"): 44,
+        _other("scenario-sentences"): 40,
         _other("mfava-silver"): 36,
         **{Part(name): 40 for name in ("scenarios", "grounded", "short-replies")},
     },

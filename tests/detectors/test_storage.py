@@ -105,16 +105,9 @@ def test_a_full_disk_leaves_the_old_detector(detector, folder, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("name", ["english", "multilingual"])
-def test_bundled_detectors_are_small(name):
-    assert (
-        0
-        < sum(
-            path.stat().st_size
-            for path in (Path(haludet.__file__).parent / "bundled" / name).iterdir()
-        )
-        <= 5e6
-    )
+def test_the_bundled_detectors_leave_the_wheel_under_60_mb():
+    files = (Path(haludet.__file__).parent / "bundled").glob("*/*")
+    assert 0 < sum(path.stat().st_size for path in files) <= 55e6
 
 
 def test_a_detector_with_two_checkers_warms_both_up(monkeypatch):

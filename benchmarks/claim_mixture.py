@@ -162,6 +162,7 @@ CALIBRATING = {
         Part("summedits"): 90,
         Part("scenarios"): 300,
         Part("ragtruth-data"): 1000,
+        Part("structured"): 1000,
         Part("ragtruth-summary"): 1000,
         Part("ragtruth-qa"): 170,
     },

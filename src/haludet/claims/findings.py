@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from haludet.arrays import sigmoid
+from haludet.claims.plain_errors import has_no_footing, replaced_values
 from haludet.claims.preparing import PreparedClaim
 from haludet.claims.quoting import quoted_statements
-from haludet.claims.replaced_values import replaced_values
 from haludet.claims.rivals import rival
 from haludet.claims.splitting import Sentence
 from haludet.claims.statements import Statement
@@ -67,6 +67,8 @@ def finding(review: Review) -> Finding:
     )
     if is_replaced:
         scores = scores._replace(wrong=scores.wrong + _REPLACED, contradicted=_CERTAIN)
+    elif scores.wrong < 0 and tier == "default" and has_no_footing(prepared):
+        scores = scores._replace(wrong=0.0, contradicted=min(scores.contradicted, 0.0))
     quoted = quoted_statements(prepared, scores, fitting if is_replaced else None)
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())

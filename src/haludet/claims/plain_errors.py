@@ -1,4 +1,4 @@
-"""An amount that the evidence gives otherwise: a plain error, which the reader tends to underrate."""
+"""Errors that show in the words and values alone, which the reader tends to underrate."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from haludet.claims.units import UNITS
 from haludet.claims.values import is_like
 
 _FITS = 0.2
+_NOTHING_MATCHES = 0.03
 
 
 def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
@@ -38,3 +39,12 @@ def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
             misplaced or prepared.comparisons[at] in ("differs", "given")
         )
     return replaced, chosen[best]
+
+
+def has_no_footing(prepared: PreparedClaim) -> bool:
+    """Hardly a word of the claim has a counterpart in its evidence."""
+    matches = prepared.matches
+    found = matches.anywhere[:, prepared.chosen].max(1) ** 2
+    return (
+        not prepared.granted and matches.weights @ found < _NOTHING_MATCHES * matches.weights.sum()
+    )

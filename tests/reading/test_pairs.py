@@ -3,7 +3,7 @@ import pytest
 import torch
 import transformers
 
-from haludet.reading.cache import ReadingCache
+from haludet.reading.cache import MemoryCache, ReadingCache
 from haludet.reading.layer_range import LayerRange
 from haludet.reading.pair_encoding import Pair, batch_of, encode_pair
 from haludet.reading.pair_network import Tuning
@@ -65,6 +65,19 @@ def test_only_the_pairs_below_the_exit_stop_early(model):
     for scores, reading in zip(full, reader.read(PAIRS), strict=True):
         assert reading.by_head == pytest.approx(scores[: 1 + (scores[0] > lowest)], abs=1e-5)
     assert reader.layers_run < whole.layers_run
+
+
+def test_a_reader_offers_to_pause_before_each_batch(model):
+    class Counting(MemoryCache):
+        pauses = 0
+
+        def between_batches(self):
+            self.pauses += 1
+
+    trained, cache = randomly_tuned(model("deberta")), Counting()
+    one_at_a_time = RUNTIME.model_copy(update={"token_budget": 1})
+    list(PairReader(trained.frozen.spec, one_at_a_time, trained.tuning()).read(PAIRS, cache))
+    assert cache.pauses == len(PAIRS) * len(trained.head_layers)
 
 
 def test_a_small_window_cuts_the_evidence_and_keeps_the_claim(model):

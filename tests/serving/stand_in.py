@@ -28,6 +28,8 @@ class NumberChecker:
     def _claim(self, sentence, record, cache):
         text, (start, end), passage = sentence.words.text, sentence.span, record.context[0]
         if not (cache and cache.get(text, str)):
+            if cache:
+                cache.between_batches()
             self.read.append(text)
             self.on_read(text)
             if cache:

@@ -31,7 +31,7 @@ def figures_by_condition(
     baselines: Sequence[Array],
 ) -> dict[str, ConditionFigures]:
     """Beside each, the baseline that does best on those rows."""
-    names = np.array([(*c.pools[:2], c.language_pool) for c in conditions])
+    names = np.array([(*c.pools[:2], f"{c.setting}/{c.lang or 'unknown'}") for c in conditions])
     figures = {}
     for name in np.unique(names):
         rows = (names == name).any(1)

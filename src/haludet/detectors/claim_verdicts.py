@@ -128,6 +128,7 @@ def verdict_fields(
                 probability=round(float(shown[at]), 6),
                 evidence=list(quotes),
                 tier=found.tier,
+                judge_failed=found.failed,
                 suspect=bool(is_suspect[at]),
             )
         )

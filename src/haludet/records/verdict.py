@@ -65,6 +65,7 @@ class Claim(BaseModel):
     """What decided it: the detector's own reader, or the judge."""
     suspect: bool = Field(default=False, exclude=True, repr=False)
     """By itself it is likelier wrong than right. No other claim is ever called wrong."""
+    judge_failed: bool = Field(default=False, exclude=True, repr=False)
 
 
 def _claim_row(claim: Claim) -> str:

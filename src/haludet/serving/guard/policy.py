@@ -30,6 +30,8 @@ def rule(settings: ServiceSettings, row: Parsed, verdict: Verdict, divisible: bo
     if verdict.verdict == "unchecked" or (lacks_evidence and (suspects or not verdict.claims)):
         gap = verdict.reason or "The answer could not be checked."
         return Ruling("withheld" if settings.fails_closed else "passed", suspects, gap)
+    if settings.fails_closed and any(claim.judge_failed for claim in verdict.claims):
+        return Ruling("withheld", suspects, "The judge gave no usable answer.")
     if settings.policy == "redact" and suspects:
         return Ruling("redacted" if divisible else "withheld", suspects, deserves_retry=True)
     if verdict.verdict == "hallucinated":

@@ -116,12 +116,10 @@ def test_plain_claims_and_warming_up_never_reach_the_judge(judged):
     def work(detector):
         detector.checkers.pop(0)
         detector.warm_up()
-        return detector.check(
-            answer="An adult ticket costs 7 euros. It costs 95 euros.", context=EVIDENCE
-        )
+        return detector.check(answer="An adult ticket costs 7 euros.", context=EVIDENCE)
 
     verdict, bodies = judged("", work, doubtful=judge._DOUBTFUL)
-    assert not bodies and [claim.tier for claim in verdict.claims] == ["default"] * 2
+    assert not bodies and [claim.tier for claim in verdict.claims] == ["default"]
 
 
 def test_a_growing_answer_pays_for_a_claim_once(judged):

@@ -61,15 +61,16 @@ def finding(review: Review) -> Finding:
             Scores(max(scores.wrong, _CERTAIN), _CERTAIN, words, scores.deciding),
             False,
         )
-    chances, (replaced, fitting) = sigmoid(scores.words), replaced_values(prepared)
-    is_replaced = (
-        scores.wrong > _SUSPECT and (chances[replaced[numbers]] > 0.6 * chances.max()).any()
-    )
-    if is_replaced:
+    chances, deciding = sigmoid(scores.words), None
+    if scores.wrong > _SUSPECT:
+        replaced, fitting = replaced_values(prepared)
+        if (chances[replaced[numbers]] > 0.6 * chances.max()).any():
+            deciding = fitting
+    if deciding is not None:
         scores = scores._replace(wrong=scores.wrong + _REPLACED, contradicted=_CERTAIN)
     elif scores.wrong < 0 and tier == "default" and has_no_footing(prepared):
         scores = scores._replace(wrong=0.0, contradicted=min(scores.contradicted, 0.0))
-    quoted = quoted_statements(prepared, scores, fitting if is_replaced else None)
+    quoted = quoted_statements(prepared, scores, deciding)
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())
     return Finding(

@@ -7,9 +7,8 @@ import regex
 import sentencex
 
 from haludet.claims.markdown import Excerpt
-from haludet.records.text import WORD
+from haludet.records.text import HAS_CONTENT, WORD
 
-HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 _ORDINAL = regex.compile(r"\d{1,2}\. +")
 _QUOTES = str.maketrans(dict.fromkeys("\"'“”„«»‘’", " "))
 _BREAKS = [

@@ -8,10 +8,10 @@ import regex
 
 from haludet.claims.citations import ATTRIBUTION, HIDDEN, hide_markers
 from haludet.claims.markdown import Block, Excerpt, blocks
-from haludet.claims.sentences import HAS_CONTENT, opening, split_sentences, word_count
+from haludet.claims.sentences import opening, split_sentences, word_count
 from haludet.claims.structured import Node, json_documents, readable_key
 from haludet.records.record import Record
-from haludet.records.text import DEBRIS
+from haludet.records.text import DEBRIS, HAS_CONTENT
 
 _LONGEST = 420
 _LABEL_WORDS = 7

@@ -8,7 +8,7 @@ import regex
 from markdown_it import MarkdownIt
 
 from haludet.documents.pages import Page
-from haludet.records.text import sentences
+from haludet.records.text import HAS_CONTENT, sentences
 
 CHUNK_BYTES = 1_200
 """About 200 words. UTF-8 bytes follow words more evenly across scripts than characters do."""
@@ -18,7 +18,6 @@ _LONGEST_TITLE = 80
 # Indented prose and stray tags are text like any other. Only blocks matter, which is far quicker.
 _PARSER = MarkdownIt("commonmark").enable("table")
 _PARSER.disable(["code", "html_block", "reference", "inline", "text_join"])
-_HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 _TITLE = regex.compile(rf"[\p{{L}}\p{{N}}].{{0,{_LONGEST_TITLE}}}(?<![.!?。！？।؟።,;:：])")
 _JSON = regex.compile(r'\[?\s*\{\s*"')
 _MARKUP = regex.compile(r"[*`\\]|\{#[^{}]*\}|\]\([^()]*\)|\[(?=[^\[\]]*\]\()")
@@ -58,7 +57,7 @@ def _blocks(markdown: str, may_have_title: bool) -> Iterator[_Block]:
         if may_have_title and at == 0 and kind == "paragraph" and _TITLE.fullmatch(lines[first]):
             yield _Block("heading", lines[first])
             first += 1
-        if _HAS_CONTENT.search(text := "\n".join(lines[first:stop]).strip("\n")):
+        if HAS_CONTENT.search(text := "\n".join(lines[first:stop]).strip("\n")):
             yield _Block(kind, text)
 
 
@@ -120,7 +119,7 @@ def _section(headings: dict[int, str], body: list[_Block], page: int | None) -> 
     # A first line that only looks like a title may be the header of CSV, and must touch its rows.
     glue = "\n" if headings.keys() == {0} else "\n\n"
     for text in _bodies(body) or [""]:
-        if _HAS_CONTENT.search(whole := glue.join([*titles, text]).strip()):
+        if HAS_CONTENT.search(whole := glue.join([*titles, text]).strip()):
             yield Chunk(whole, place)
 
 

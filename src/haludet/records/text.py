@@ -6,6 +6,7 @@ import unicodedata
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+HAS_CONTENT = regex.compile(r"[\p{L}\p{N}]")
 WORD = regex.compile(
     rf"\d+(?:[.,]\d+)*|[{UNSPACED}]\p{{M}}*|[[\p{{L}}\p{{M}}]--[{UNSPACED}]]+", regex.V1
 )

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import regex
 
 from haludet.claims.completeness import sentence_end
-from haludet.claims.sentences import HAS_CONTENT
 from haludet.records.record import Record
+from haludet.records.text import HAS_CONTENT
 from haludet.records.verdict import Claim
 from haludet.serving.guard.answers import Cut
 

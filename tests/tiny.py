@@ -48,6 +48,16 @@ CAUSAL = {
     "bloom": ("bloom", {"vocab_size": 259, "hidden_size": 32, "n_layer": 3, "n_head": 4}),
     "convolving": ("lfm2", GROUPED | {"layer_types": ["conv", "full_attention", "conv"]}),
 }
+RECURRENT = {
+    "mamba": ("mamba", {"vocab_size": 259, "hidden_size": 32, "num_hidden_layers": 2}),
+    "qwen3.5": (
+        "qwen3_5_text",
+        GROUPED
+        | {"layer_types": ["linear_attention", "full_attention", "linear_attention"]}
+        | {f"linear_{part}_head_dim": 8 for part in ("key", "value")}
+        | {f"linear_num_{part}_heads": 2 for part in ("key", "value")},
+    ),
+}
 ENCODERS = {
     "xlm-roberta": ("xlm-roberta", SMALL),
     "modernbert": (
@@ -96,12 +106,12 @@ def byte_tokenizer(causal, padding_side="right"):
 
 
 def build(name, folder, padding_side="right", seed=0, dtype=torch.float32):
-    kind, settings = (CAUSAL | ENCODERS)[name]
+    kind, settings = (CAUSAL | RECURRENT | ENCODERS)[name]
     torch.manual_seed(seed)
-    loader = transformers.AutoModelForCausalLM if name in CAUSAL else transformers.AutoModel
+    loader = transformers.AutoModel if name in ENCODERS else transformers.AutoModelForCausalLM
     model = loader.from_config(transformers.AutoConfig.for_model(kind, **settings))
     model.to(dtype).save_pretrained(folder)
-    byte_tokenizer(name in CAUSAL, padding_side).save_pretrained(folder)
+    byte_tokenizer(name not in ENCODERS, padding_side).save_pretrained(folder)
     return str(folder)
 
 

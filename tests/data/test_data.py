@@ -84,7 +84,7 @@ def test_bad_replies_are_set_aside_and_rate_limits_are_retried(make):
     replies = {
         "right": ["Oslo"],
         "limited": [Response(status_code=429, headers={"retry-after-ms": "1"}), "Rome"],
-        "cut": [completion("Os", finish="length")],
+        "cut": [completion("Os", finish="length"), "Oslo, at great length"],
         "declined": ["I don't know."],
         "empty": [""],
         "filtered": [completion("", finish="content_filter")],
@@ -213,7 +213,7 @@ def test_swaps_change_only_their_span_and_keep_the_length():
         )
 
 
-@pytest.mark.parametrize("name", ["llama", "gpt2", "gemma3"])
+@pytest.mark.parametrize("name", ["llama", "gpt2", "gemma3", "convolving", "mamba", "qwen3.5"])
 def test_batched_writing_equals_transformers_one_row_at_a_time(model, name):
     from haludet.reading.settings import Runtime
 

@@ -83,9 +83,14 @@ class _Run:
         self.aside.unlink(missing_ok=True)
         if outcome.set_aside:
             write_rows(self.aside, outcome.set_aside)
+        failed = [row for row in outcome.set_aside if "failed" in row["set_aside"]]
+        if failed and not outcome.records:
+            raise HaludetError(
+                f"No row was made, and requests failed: {self.aside} has the reasons."
+            )
         write_rows(self.out, (record.as_row() for record in outcome.records))
         log.info(outcome.summary())
-        if any("failed" in row["set_aside"] for row in outcome.set_aside):
+        if failed:
             log.warning("Run the command again with --overwrite to retry only the failed requests.")
         else:
             self._store.finish()

@@ -10,6 +10,7 @@ import torch
 
 from haludet.errors import HaludetError
 from haludet.generation.requests import Reply, Request, first_line
+from haludet.generation.thinking import OPENING, ROOM_TO_THINK, after_thinking
 from haludet.reading.decoding import Continuations, prompt_ids
 from haludet.reading.model import FrozenModel
 
@@ -30,7 +31,8 @@ class LocalModel:
             else:
                 waiting.append(index)
         while waiting:
-            batch = waiting[: self._batch_size]
+            # Padding would enter a convolution or a recurrence.
+            batch = waiting[: self._batch_size if self.frozen.only_attends else 1]
             while len(batch) > 1 and len(batch) * len(prompts[batch[-1]]) > 256 * self._batch_size:
                 batch.pop()
             del waiting[: len(batch)]
@@ -44,6 +46,9 @@ class LocalModel:
         replies: dict[int, Reply] = {}
         batch = Continuations(self.frozen, prompts)
         active = list(range(len(prompts)))
+        # Some chat templates open the thinking themselves.
+        openings = [OPENING * batch.text(p[-16:]).rstrip().endswith(OPENING) for p in prompts]
+        thought = [0] * len(prompts)
         while True:
             for row, scores in zip(active, batch.logits, strict=True):
                 request = requests[row]
@@ -55,10 +60,15 @@ class LocalModel:
                     token = int(scores.argmax())
                 if token not in batch.stops:
                     written[row].append(token)
-                text = batch.text(written[row])
-                if token in batch.stops or (request.one_line and "\n" in text.lstrip()):
+                text = after_thinking(openings[row] + batch.text(written[row]))
+                is_full = len(prompts[row]) + len(written[row]) >= self.frozen.limit
+                if text is None:
+                    thought[row] = len(written[row]) + 1
+                    if token in batch.stops or is_full or thought[row] > ROOM_TO_THINK:
+                        replies[row] = Reply("", "cut off")
+                elif token in batch.stops or (request.one_line and "\n" in text.lstrip()):
                     replies[row] = Reply(first_line(text) if request.one_line else text.strip())
-                elif len(written[row]) >= request.max_tokens:
+                elif is_full or len(written[row]) - thought[row] >= request.max_tokens:
                     replies[row] = Reply(text.strip(), "cut off")
             going = [at for at, row in enumerate(active) if row not in replies]
             if not going:

@@ -87,5 +87,6 @@ class Continuations:
         )
         logits, cache = self._forward(ids, mask, cache)
         rows = torch.tensor([distinct.index(tuple(prompt)) for prompt in prompts])
-        cache.reorder_cache(rows)
+        if len(prompts) > 1:
+            cache.reorder_cache(rows)
         return logits[rows], mask[rows], cache

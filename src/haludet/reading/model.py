@@ -26,6 +26,7 @@ from haludet.reading.turns import chat_turns
 
 _LONGEST_DEFAULT_WINDOW = 2048
 _SHORTEST_PRIMED_WINDOW = 512
+_ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}
 
 
 @contextmanager
@@ -132,6 +133,13 @@ class FrozenModel:
                 raise HaludetError(
                     f"{self.name} has layers 1 to {self.depth}, so not layer {layer}."
                 )
+
+    @cached_property
+    def only_attends(self) -> bool:
+        """Its tokens meet through attention alone, so a mask can keep them apart."""
+        kinds = getattr(self.config.get_text_config(), "layer_types", None) or ()
+        is_recurrent = getattr(self.module, "_is_stateful", False)
+        return not is_recurrent and {*kinds} <= _ATTENTION_LAYERS
 
     @cached_property
     def tokenizer(self) -> Any:

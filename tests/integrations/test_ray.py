@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from haludet import HaludetError
 from haludet.formats.rows import usable_records
 from haludet.integrations import ray_jobs
 from haludet.reading.cache import ReadingCache
@@ -64,3 +65,11 @@ def test_the_cluster_fills_the_cache_for_training(ray, model, tmp_path):
     reader, cache, records = Reader(model("llama")), ReadingCache(tmp_path), usable_records(ROWS)
     ray_jobs.ray_reading("local")(reader, records, ReadingParts(reader.standard_layers), cache)
     assert len(list(reader.read(records, cache=cache))) == 64 and reader.tokens_run == 0
+
+
+def test_rows_that_kill_every_worker_stop_the_run(ray):
+    def build():
+        return lambda rows: os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(HaludetError, match="killed a worker 3 times"):
+        list(ray_jobs._spread(ray, ["row"], build))

@@ -22,6 +22,7 @@ from haludet.metrics.shortcuts import shortcut_scores
 from haludet.metrics.splits import assign_folds, group_ids, question_digests
 from haludet.probing.features.tokens import fill_cache
 from haludet.progress import log
+from haludet.reading.layout import LAYOUT_VERSION
 from haludet.reading.reading import ReadingParts
 from haludet.records.record import Record
 from haludet.resume import ResumeStore
@@ -73,7 +74,8 @@ def labels_of(records: Sequence[Record]) -> Array:
 def _remembered(
     bench: Workbench, key: object, work: Callable[[], dict[str, Any]]
 ) -> dict[str, Any]:
-    scope = repr((version("haludet"), bench.reader.spec.identity, bench.reader.frozen.dtype, key))
+    reader = bench.reader.spec.identity, bench.reader.frozen.dtype, LAYOUT_VERSION
+    scope = repr((version("haludet"), reader, key))
     # A file for each piece of work, so that runs on other rows or methods don't lock it.
     with ResumeStore(bench.folder / hashlib.sha256(scope.encode()).hexdigest()[:32]) as store:
         if (result := store.get(scope)) is None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from haludet.reading.reader import Reader
 
 _TASK_ROWS = 256
+_RETRIES = 2
 _SEGMENT_ROWS = 1_000_000
 _SEGMENT_CHARACTERS = 500_000_000
 
@@ -105,7 +106,7 @@ class _Actor:
 def _spread(
     ray: Any, rows: list[Any], build: Callable[[], Callable[[Any], list[Any]]]
 ) -> Iterator[Any]:
-    """One result for each row, in order. Ray runs a killed actor's tasks again."""
+    """One result for each row, in order. Ray runs a killed actor's tasks again, a few times."""
     data, resources = require("ray.data", "ray"), ray.cluster_resources()
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = data.DataContext.get_current()
@@ -125,9 +126,16 @@ def _spread(
         batch_size=1,
         num_cpus=threads - 0.5,  # Actors that claim every CPU leave none for Ray's own tasks.
         num_gpus=int(bool(gpus)),
+        max_task_retries=_RETRIES,
     )
-    for result in results.iter_rows():
-        yield from ray.cloudpickle.loads(result["task"])
+    try:
+        for result in results.iter_rows():
+            yield from ray.cloudpickle.loads(result["task"])
+    except ray.exceptions.RayActorError:
+        raise HaludetError(
+            f"The same rows killed a worker {_RETRIES + 1} times: give the workers more memory, "
+            "then run again to resume."
+        ) from None
 
 
 def _segments(rows: Iterator[Record | BadRow]) -> Iterator[list[Record | BadRow]]:

@@ -16,7 +16,8 @@ DEBRIS = regex.compile(r"<\|[\w]{1,30}\|>|</?s>|<0x[0-9A-F]{2}>|<(?:eos|pad|end_
 """Markers that generators leave in their text."""
 
 _SENTENCE_END = regex.compile(
-    r"(?<!\b\p{Lu}\p{Ll}?|^\s*\d{1,2})[.!?]+[\"'”’)*]*\s+(?!\p{Ll})|[。！？।።؟]+\s*|\n\s*", regex.M
+    r"(?<!\b\p{Lu}\p{Ll}?|^\s*\d{1,2})(?<![.!?]{2})[.!?]++[\"'”’)*]*\s+(?!\p{Ll})|[。！？।።؟]+\s*|\n\s*",
+    regex.M,
 )
 _LATIN_ACCENTS = regex.compile(r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}])\p{Mn}+")
 _DIGIT = regex.compile(r"[^\D0-9]")

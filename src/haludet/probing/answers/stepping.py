@@ -141,9 +141,12 @@ class Stepper:
             return
         if self._graph is None:
             self._graph = torch.cuda.CUDAGraph(), Batch(*(part.to(self.device) for part in batch))
-            with torch.cuda.graph(self._graph[0]):
+            # By default the capture would be on the first GPU's stream.
+            stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
+            with torch.cuda.device(self.device), torch.cuda.graph(self._graph[0], stream=stream):
                 self._step(self._graph[1])
         graph, static = self._graph
         for slot, part in zip(static, batch, strict=True):
             slot.copy_(part.pin_memory(), non_blocking=True)
-        graph.replay()
+        with torch.cuda.device(self.device):
+            graph.replay()

@@ -9,7 +9,7 @@ COPY pyproject.toml README.md LICENSE ./
 COPY src src
 RUN pip install --no-cache-dir ".[serve]"
 
-# The options that choose models, such as --detector english. Give `serve` the same ones.
+# The options that choose models, such as --careful. Give `serve` the same ones.
 ARG MODELS=""
 ENV HF_HOME=/opt/models
 RUN haludet download $MODELS

@@ -1,7 +1,7 @@
 """Rebuild the bundled detectors: python -m benchmarks.build_detectors [NAME...] [PART...]
 
-The names are english and multilingual. The parts are claims, which checks rows with evidence, and
-probing, which checks the rest; a part that is not named stays as it is.
+The names are english, english-large and multilingual. The parts are claims, which checks rows with
+evidence, and probing, which checks the rest; a part that is not named stays as it is.
 """
 
 import random
@@ -12,14 +12,22 @@ import numpy as np
 
 import haludet
 from benchmarks import claim_mixture, mixture
-from benchmarks.common import CAUSAL, EMBEDDER, ENCODER, ENGLISH_ENCODER, chosen, without_context
+from benchmarks.common import (
+    CAUSAL,
+    EMBEDDER,
+    ENCODER,
+    ENGLISH_ENCODER,
+    LARGE_ENCODER,
+    chosen,
+    without_context,
+)
 from benchmarks.documents import folder_of
 from benchmarks.filter_data import filter_sentences
 from haludet.claims.filtering import ClaimFilter
 from haludet.claims.preparing import Preparer
 from haludet.detectors.calibration import Rates
 from haludet.detectors.card import Card
-from haludet.detectors.loading import BUNDLED_FOLDER, load_checkers
+from haludet.detectors.loading import BUNDLED_FOLDER, LARGE, load_checkers
 from haludet.detectors.searching import searched
 from haludet.documents.library import Library
 from haludet.reading.cache import ReadingCache
@@ -72,8 +80,13 @@ _FILTER = (
     f"labelled by script. It and the search for evidence use `{EMBEDDER}` (Apache-2.0).\n\n"
 )
 _TOP_LAYERS = TuningSettings(layers=3, rank=32, epochs=1, learning_rate=6e-4, batch_tokens=1200)
+_MOST_LAYERS = TuningSettings(
+    layers=9, epochs=0.85, learning_rate=3.5e-4, batch_tokens=1280, early_heads=(5, 8)
+)
+_FOR_LARGE = {"layers": 5, "rank": 16, "learning_rate": 4e-4, "batch_tokens": 900}
 VERIFIERS = {
-    "english": (ENGLISH_ENCODER, _TOP_LAYERS),
+    "english": (ENGLISH_ENCODER, _MOST_LAYERS),
+    "english-large": (LARGE_ENCODER, _TOP_LAYERS.model_copy(update=_FOR_LARGE)),
     "multilingual": (ENCODER, _TOP_LAYERS.model_copy(update={"epochs": 0.8})),
 }
 CLAIM_RATES = Rates(false_alarms=0.08, misses=0.08)
@@ -82,8 +95,11 @@ LICENCES = {
     CAUSAL: "The reader's licence is Apache-2.0.",
     ENCODER: "The reader's licence is MIT, but it was trained partly on ANLI and XNLI, whose terms "
     "are non-commercial.",
-    ENGLISH_ENCODER: "The reader's licence is MIT, but it was trained partly on ANLI, whose terms "
-    "are non-commercial.",
+    **dict.fromkeys(
+        [ENGLISH_ENCODER, LARGE_ENCODER],
+        "The reader's licence is MIT, but it was trained partly on ANLI, whose terms are "
+        "non-commercial, and on other sets with mixed terms that its own card lists.",
+    ),
 }
 
 
@@ -114,14 +130,18 @@ def preparer():
     return Preparer(claim_filter, embedder)
 
 
+@cache
+def all_lessons(part):
+    rows, weight = claim_mixture.training_rows(part)
+    return [replace(x, weight=x.weight * weight) for _, x in lessons_from(rows, preparer())]
+
+
 def lessons(name):
     rng, found = random.Random(0), []
     for part, count in claim_mixture.LESSONS[name].items():
-        rows, weight = claim_mixture.training_rows(part)
-        own = [replace(x, weight=x.weight * weight) for _, x in lessons_from(rows, preparer())]
         # Few of RAGTruth's claims are wrong, so those go first more often.
-        lean = 0.2 * (part.source.startswith("ragtruth") and not part.edited)
-        own.sort(key=lambda lesson: rng.random() - lean * lesson.examples[0].wrong)
+        lean = 0.25 * (part.source.startswith("ragtruth") and not part.edited)
+        own = sorted(all_lessons(part), key=lambda x: rng.random() - lean * x.examples[0].wrong)
         found += own[:count]
     return found
 
@@ -146,7 +166,7 @@ def claims(name):
         Runtime(),
         ReadingCache(),
     )
-    return with_documents(checker, name)
+    return with_documents(checker, name) if name in claim_mixture.SEARCHING else checker
 
 
 def with_documents(checker, name):
@@ -162,7 +182,7 @@ def with_documents(checker, name):
 
 
 def build(name):
-    parts = {"probing": probing, "claims": claims}
+    parts = {"claims": claims} if name == LARGE else {"probing": probing, "claims": claims}
     checkers = [
         make(name) if part in chosen(parts) else load_checkers(name)[at]
         for at, (part, make) in enumerate(parts.items())

@@ -51,9 +51,22 @@ def _one_twin_each(rows):
     return [row for row in rows if not row.label] + list({r.group: r for r in twins}.values())
 
 
+def _few_of_each_document(rows):
+    """SummEdits has dozens of near copies of one summary, which would set the thresholds alone."""
+    alike = {}
+    for row in rows:
+        alike.setdefault((row.group, row.label), []).append(row)
+    return [row for own in alike.values() for row in own[:6]]
+
+
 def _of_rare_languages():
     """Their development scenarios are too few to validate them, but their sentences are not."""
     return [row for row in _scenarios(english=False) if row.lang in ("nl", "sv", "uk")]
+
+
+def _only_for_calibration():
+    rows = chain(*scenario_rows("scenarios/calibration"))
+    return [row.model_copy(update={"group": f"calibration-{row.group}"}) for row in rows]
 
 
 def _distinct_sentences(rows):
@@ -88,7 +101,7 @@ ENGLISH = {
     "ragtruth-qa": Source(_evidence("ragtruth-qa"), 1, 0.15, pairs=1800),
     "ragtruth-summary": Source(_evidence("ragtruth-summary"), 2, 0.25, pairs=1200),
     "ragtruth-data": Source(_evidence("ragtruth-data"), 2, 0.25, pairs=1200),
-    "summedits": Source(_summedits, 1, 0.12, _some(160)),
+    "summedits": Source(_summedits, 1, 0.12, _few_of_each_document),
     "structured": Source(_evidence("structured"), 0.5, 0.08, _some(60), pairs=700),
     "mtrag": Source(_evidence("mtrag"), 1, 0.4),
     "bump": Source(_evidence("more/bump"), pairs=500),
@@ -108,6 +121,7 @@ OTHER_LANGUAGES = {
     "mfava-gold": Source(_evidence("mfava-gold"), 0.7, 0.12, by_sentence, pairs=400),
     "mfava-silver": Source(_evidence("mfava-silver"), 0.7, 0.25, by_sentence, pairs=600),
     "scenario-sentences": Source(_of_rare_languages, 1, 0.2, _distinct_sentences),
+    "more-sentences": Source(_only_for_calibration, 1, 1, _distinct_sentences),
     "facts": Source(bangla_statements, 1, 0.5),
     "mushroom": Source(partial(mushroom_contexts, "val"), 1.5),
 }
@@ -130,17 +144,31 @@ def _other(source):
 
 LESSONS = {
     "english": {
-        Part("scenarios"): 3400,
-        Part("ragtruth-qa"): 1800,
-        Part("ragtruth-data"): 900,
-        Part("ragtruth-data", edited=True): 500,
-        Part("ragtruth-summary"): 500,
-        Part("ragtruth-summary", edited=True): 400,
-        Part("summedits"): 500,
-        Part("grounded"): 400,
-        Part("short-replies"): 300,
-        Part("structured", edited=True): 150,
-        Part("judged-gold"): 150,
+        Part("scenarios"): 7400,
+        Part("ragtruth-qa"): 3800,
+        Part("ragtruth-data"): 1800,
+        Part("ragtruth-data", edited=True): 700,
+        Part("ragtruth-summary"): 1000,
+        Part("ragtruth-summary", edited=True): 500,
+        Part("summedits"): 1100,
+        Part("bump"): 500,
+        Part("diasumfact"): 250,
+        Part("factcg"): 250,
+        Part("mtrag"): 200,
+        Part("grounded"): 500,
+        Part("short-replies"): 450,
+        Part("structured", edited=True): 200,
+        Part("judged-gold"): 250,
+        Part("halueval"): 100,
+    },
+    "english-large": {
+        Part("scenarios"): 1150,
+        Part("ragtruth-qa"): 400,
+        Part("ragtruth-data"): 300,
+        Part("ragtruth-summary"): 150,
+        Part("summedits"): 150,
+        Part("grounded"): 80,
+        Part("short-replies"): 70,
     },
     "multilingual": {
         _other("scenarios"): 3000,
@@ -152,24 +180,30 @@ LESSONS = {
         Part("scenarios"): 600,
     },
 }
-"""How many claims each verifier learns from: as many as one core gets through in an hour.
+"""How many claims each verifier draws: one core takes two hours over English, and one for the others.
 
-The sources above hold ten times as many, for a build with more time.
+The sources above hold several times as many, for a build with more time.
 """
 CALIBRATING = {
     "english": {
         **{Part(name): 1000 for name in ("short-replies", "grounded", "judged-gold", "halueval")},
-        Part("summedits"): 90,
+        Part("summedits"): 36,
         Part("scenarios"): 300,
         Part("ragtruth-data"): 1000,
         Part("structured"): 1000,
         Part("ragtruth-summary"): 1000,
         Part("ragtruth-qa"): 170,
     },
+    "english-large": {
+        **{Part(name): 40 for name in ("short-replies", "grounded", "summedits")},
+        Part("scenarios"): 64,
+        Part("ragtruth-qa"): 30,
+    },
     "multilingual": {
         **{_other(name): 1000 for name in ("short-replies", "facts", "scenarios")},
         _other("grounded"): 44,
         _other("scenario-sentences"): 40,
+        _other("more-sentences"): 40,
         _other("mfava-silver"): 36,
         **{Part(name): 40 for name in ("scenarios", "grounded", "short-replies")},
     },

@@ -17,7 +17,8 @@ from haludet.records.record import Record
 
 CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-ENGLISH_ENCODER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+ENGLISH_ENCODER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+LARGE_ENCODER = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 XLM_R = "FacebookAI/xlm-roberta-base"
 

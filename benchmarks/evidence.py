@@ -1,8 +1,9 @@
-"""The figures on answers with evidence: python -m benchmarks.evidence [SET...] [--rows N]
+"""The figures on answers with evidence: python -m benchmarks.evidence [SET...] [--careful] [--rows N]
 
 The bundled detectors run on test files only, whole unless N is given. Readings are cached.
 """
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from benchmarks.common import by_sentence, chosen, load, print_table, row_count,
 from haludet.evaluation.claim_scores import character_figures, claim_figures
 from haludet.evaluation.evaluate import answer_figures, judged
 from haludet.metrics.classification import weighted_auroc, weighted_f1
-from haludet.metrics.intervals import bootstrap, weighted_mean
+from haludet.metrics.intervals import bootstrap, share, weighted_mean
 from haludet.metrics.shortcuts import surface_scores, word_novelty
 from haludet.metrics.splits import group_ids
 from haludet.reading.cache import ReadingCache
@@ -50,6 +51,7 @@ CLAIMS = {
     "word_novelty_character_f1": "Marking new words",
     "kind_agrees": "Kind agrees",
     "deciding_passage_quoted_first": "Deciding passage first",
+    "passed_on": "Passed on",
 }
 
 
@@ -59,6 +61,13 @@ def figures_of(records, verdicts):
     figures = answer_figures(labels, verdicts, baselines, groups)
     if all(record.spans is not None for record in records):
         figures |= character_figures(records, verdicts) | claim_figures(records, verdicts)
+    if "--careful" in sys.argv:
+        claims = [
+            (c.tier == "careful", g)
+            for v, g in zip(verdicts, groups, strict=True)
+            for c in v.claims
+        ]
+        figures["passed_on"] = share(*map(np.array, zip(*claims, strict=True)))
     return figures
 
 
@@ -137,7 +146,7 @@ def report(results):
 
 
 if __name__ == "__main__":
-    detector, results = haludet.Detector.from_pretrained(), {}
+    detector, results = haludet.Detector.from_pretrained(careful="--careful" in sys.argv), {}
     for name, rows in chosen(SETS).items():
         records = sample(rows(), count) if (count := row_count(None)) else rows()
         results[name] = records, judged(detector, records, ReadingCache())

@@ -18,9 +18,9 @@ def _right(text):
     return _TWIN.sub(r"\1", text)
 
 
-def scenario_rows():
+def scenario_rows(folder="scenarios"):
     """For each scenario, its right answer and then one wrong answer for each twin."""
-    for path in sorted(Path(__file__).with_name("scenarios").glob("*.toml")):
+    for path in sorted((Path(__file__).parent / folder).glob("*.toml")):
         for number, scenario in enumerate(tomllib.loads(path.read_text("utf-8"))["scenario"]):
             text, group = scenario.pop("answer"), f"{path.stem}-{number}"
             history = [

@@ -1,4 +1,4 @@
-"""Doubtful claims go to a judge, and only those."""
+"""Doubtful claims go to a judge or a larger reader, and only those."""
 
 import json
 import socket
@@ -7,7 +7,7 @@ import pytest
 from fastapi import Response
 
 from haludet import Detector, HaludetError, Record
-from haludet.claims import judge
+from haludet.claims import judge, second_reading
 from haludet.detectors import tiers
 from haludet.reading.cache import MemoryCache
 from haludet.serving.guard.policy import rule
@@ -39,7 +39,7 @@ def judged(bundled, serving, monkeypatch):
 def with_judge(bundled, endpoint):
     """It shares the loaded models."""
     detector = Detector("english", [c.with_state() for c in bundled.members["english"].checkers])
-    tiers.add_tiers(detector.checkers, "m", endpoint)
+    tiers.add_tiers(detector.checkers, None, "m", endpoint)
     return detector
 
 
@@ -139,7 +139,7 @@ def test_a_real_server_is_asked_and_its_reply_is_obeyed_or_distrusted(
     replies, ruling = [], judge._ruling
     monkeypatch.setattr(judge, "_ruling", lambda *given: replies.append(given) or ruling(*given))
     detector = Detector("english", [bundled.members["english"].checkers[1].with_state()])
-    tiers.add_tiers(detector.checkers, real_llm[1], real_llm[0])
+    tiers.add_tiers(detector.checkers, None, real_llm[1], real_llm[0])
     (claim,) = detector.check(**ROW).claims
     assert replies[0][0].text and replies[0][0].ending != "failed"
     assert claim.tier == "judge" and (claim.verdict == "unsure") == (ruling(*replies[0]) is None)
@@ -149,4 +149,23 @@ def test_a_judge_needs_its_endpoint_and_a_detector_of_claims(detector_folder):
     with pytest.raises(HaludetError, match="give both"):
         Detector.from_pretrained(judge="m")
     with pytest.raises(HaludetError, match="whole answers"):
-        Detector.from_pretrained(detector_folder, judge="m", endpoint="http://127.0.0.1:9")
+        Detector.from_pretrained(detector_folder, careful=True)
+
+
+def test_careful_rereads_doubtful_english_claims_and_the_summary_counts_them(
+    command, jsonl, monkeypatch
+):
+    monkeypatch.setattr(second_reading, "_DOUBTFUL", (0, 99))
+    rows = [
+        {"answer": "An adult ticket costs 7 euros. A child pays 95 euros.", "context": EVIDENCE},
+        {"answer": "Un billet pour un adulte coûte 95 euros.", "context": EVIDENCE, "lang": "fr"},
+    ]
+    code, output, summary = command("check", jsonl(rows), "--careful")
+    english, french = map(json.loads, output.splitlines())
+    assert code == 0 and [c["tier"] for c in english["claims"] + french["claims"]] == [
+        "default",
+        "careful",
+        "default",
+    ]
+    assert english["verdict"] == "hallucinated"
+    assert "33" in summary and "careful reader" in summary

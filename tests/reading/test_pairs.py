@@ -51,20 +51,30 @@ def test_merged_weights_read_as_the_trained_ones_did(model, name, first):
     with torch.no_grad():
         heads = trained(encoded, batch_of(encoded, 96, trained.frozen))
     reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
-    read = np.array([reading.by_head for reading in reader.read(PAIRS)])
+    read = np.array([reading.wrong for reading in reader.read(PAIRS)])
     assert read == pytest.approx(torch.stack([x.wrong for x in heads], 1).cpu().numpy(), abs=5e-3)
     assert read.std(0).min() > 0.02
 
 
 def test_only_the_pairs_below_the_exit_stop_early(model):
     trained = randomly_tuned(model("deberta"))
-    whole = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
-    full = [reading.by_head for reading in whole.read(PAIRS)]
+    reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
+    whole, stopped = MemoryCache(), MemoryCache()
+
+    def read(cache, exits=()):
+        before = reader.layers_run
+        scores = [reading.wrong.tolist() for reading in reader.read(PAIRS, cache, exits)]
+        return scores, reader.layers_run - before
+
+    full, all_layers = read(whole)
     lowest, second, _ = sorted(scores[0] for scores in full)
-    reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning(), [(lowest + second) / 2])
-    for scores, reading in zip(full, reader.read(PAIRS), strict=True):
-        assert reading.by_head == pytest.approx(scores[: 1 + (scores[0] > lowest)], abs=1e-5)
-    assert reader.layers_run < whole.layers_run
+    exits = [(lowest + second) / 2]
+    expected = [pytest.approx(own[: 1 + (own[0] > lowest)], abs=1e-5) for own in full]
+    early, fewer_layers = read(stopped, exits)
+    assert early == expected and 0 < fewer_layers < all_layers
+    # A cached reading serves any exits that stop no later than it did.
+    assert read(whole, exits) == (expected, 0)
+    assert read(stopped)[0] == [pytest.approx(own, abs=1e-5) for own in full]
 
 
 def test_a_reader_offers_to_pause_before_each_batch(model):

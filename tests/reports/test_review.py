@@ -77,13 +77,15 @@ def test_retrieved_text_and_a_higher_tier_are_shown(page, show):
     claim = Claim(
         start=0, end=3, text="Ten", verdict="contradicted", probability=0.9, evidence=[quote]
     )
-    claims = [claim.model_copy(update={"tier": "judge"}), claim, claim, claim]
+    claims = [claim.model_copy(update={"tier": "careful"}), claim, claim, claim]
     verdict = Verdict(id="1", verdict="hallucinated", probability=0.9, claims=claims)
     show([shown_row(Record(answer="Ten."), verdict), *checked({"answer": "Which pool?"})])
     expect(page.locator("#evidence h4")).to_have_text("prices.pdf, page 3")
     expect(page.locator("#evidence mark")).to_have_text("😀 It is 7.")
-    expect(page.locator("#facts")).to_have_text("4 claims, 4 doubtful · the judge decided 25%")
-    expect(page.locator("#claims li").first).to_contain_text("decided by the judge")
+    expect(page.locator("#facts")).to_have_text(
+        "4 claims, 4 doubtful · the careful reader decided 25%"
+    )
+    expect(page.locator("#claims li").first).to_contain_text("decided by the careful reader")
 
 
 def test_a_right_answers_number_says_what_it_is(page, show):

@@ -48,7 +48,7 @@ def test_thresholds_come_from_rows_that_it_did_not_learn_from(model, monkeypatch
     learned, fine_tune = [], claims.fine_tune
 
     def watched(frozen, lessons, *rest):
-        learned.extend(example.pairs[1].evidence for each in lessons for example in each.examples)
+        learned.extend(example.pair.evidence for each in lessons for example in each.examples)
         return fine_tune(frozen, lessons, *rest)
 
     monkeypatch.setattr(claims, "fine_tune", watched)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from haludet.arrays import sigmoid
-from haludet.claims.plain_errors import has_no_footing, replaced_values
+from haludet.claims.plain_errors import field_of_replaced_name, has_no_footing, replaced_values
 from haludet.claims.preparing import PreparedClaim
 from haludet.claims.quoting import quoted_statements
 from haludet.claims.rivals import rival
@@ -71,6 +71,9 @@ def finding(review: Review) -> Finding:
     elif scores.wrong < 0 and tier == "default" and has_no_footing(prepared):
         scores = scores._replace(wrong=0.0, contradicted=min(scores.contradicted, 0.0))
     quoted = quoted_statements(prepared, scores, deciding)
+    if deciding is None and scores.wrong > 0:
+        field = field_of_replaced_name(prepared, numbers[int(chances.argmax())])
+        quoted = quoted if field is None else list(dict.fromkeys([field, *quoted[:2]]))
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())
     return Finding(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 import regex
@@ -55,6 +55,11 @@ def _implied(term: Term) -> list[str]:
     return [*sorted(quantity.parts), *MONTHS[month - 1 : month]]
 
 
+def _joined(own: Sequence[Term]) -> list[str]:
+    """A key's words may be one word in prose: "Take Out" and "takeout". The last term is its value."""
+    return [own[-3].key + own[-2].key] if len(own) > 2 else []
+
+
 def _with_openings(own: list[Statement]) -> list[Statement]:
     """A passage without a title usually names its subject at the start."""
     if not own or own[0].is_field or any(statement.headings for statement in own[:2]):
@@ -95,7 +100,10 @@ class EvidenceIndex:
         self.heading_terms = {each: terms(" ".join(each), lang, embedder) for each in headings}
         self._meanings: dict[int, Array] = {}
         self._words: dict[str, int] = {"": 0}
-        self._texts = _Postings(list(map(self._numbered, self.terms)))
+        by_statement = zip(self.statements, self.terms, strict=True)
+        self._texts = _Postings(
+            [self._numbered(own, _joined(own) * bool(each.flag)) for each, own in by_statement]
+        )
         self._headings = _Postings(list(map(self._numbered, self.heading_terms.values())))
         places = {heading: at for at, heading in enumerate(headings)}
         self.heading_of = np.array([places[each.headings] for each in self.statements], int)
@@ -130,8 +138,8 @@ class EvidenceIndex:
         # Passages without a word in them support nothing.
         return cls(found or [Statement(0, 0, 0, "…")], lang, embedder)
 
-    def _numbered(self, own: list[Term]) -> list[int]:
-        keys = (key for term in own for key in (term.key, *_implied(term)))
+    def _numbered(self, own: list[Term], others: Sequence[str] = ()) -> list[int]:
+        keys = chain((key for term in own for key in (term.key, *_implied(term))), others)
         return [self._words.setdefault(key, len(self._words)) for key in keys]
 
     @cached_property
@@ -181,6 +189,9 @@ class EvidenceIndex:
                 weights[at] = 0.6 if term.quantity.in_words else 1.0
             if term.key and term.key in self._words:
                 by_word[at, self._words[term.key]] = 1
+        for at, (first, second) in enumerate(pairwise(own)):
+            if text[first.end : second.start] == "-" and first.key + second.key in self._words:
+                by_word[at : at + 2, self._words[first.key + second.key]] = 1  # Wi-Fi and WiFi
         is_name = np.array([bool(_NAME.match(text, term.start)) for term in own])
         in_headings = self._headings.best(by_word)[:, self.heading_of]
         return Matches(

@@ -9,6 +9,8 @@ from haludet.claims.values import is_like
 
 _FITS = 0.2
 _NOTHING_MATCHES = 0.03
+_FOUND, _RELATED = 0.95, 0.25
+_MOST_NEIGHBOURS = 16
 
 
 def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
@@ -39,6 +41,28 @@ def replaced_values(prepared: PreparedClaim) -> tuple[Array, int]:
             misplaced or prepared.comparisons[at] in ("differs", "given")
         )
     return replaced, chosen[best]
+
+
+def field_of_replaced_name(prepared: PreparedClaim, term: int) -> int | None:
+    """For a name that the context lacks, the neighbouring JSON field that most likely holds the right one.
+
+    "Shipped with FedEx" shares no word with `"carrier": "DHL"`, so only their meaning can tell.
+    """
+    index, matches, first = prepared.index, prepared.matches, prepared.chosen[0]
+    is_new_name = matches.is_name[term] and matches.anywhere[term].max() < _FOUND
+    if not (is_new_name and index.statements[first].is_json):
+        return None
+    neighbours = np.flatnonzero(index.heading_of == index.heading_of[first]).tolist()
+    naming = [
+        at
+        for at in sorted(neighbours, key=lambda at: abs(at - first))[:_MOST_NEIGHBOURS]
+        if (value := index.statements[at].text.partition(": ")[2])[:1].isupper()
+        and value not in prepared.claim.text
+    ]
+    if not naming:
+        return None
+    closeness = index.closeness(prepared.claim.text, naming)
+    return naming[closeness.argmax()] if closeness.max() > _RELATED else None
 
 
 def has_no_footing(prepared: PreparedClaim) -> bool:

@@ -12,7 +12,7 @@ from haludet.claims.index import EvidenceIndex, Matches
 from haludet.claims.own_case import own_case_statements, useful_statement
 from haludet.claims.premise import Premise, write_premise
 from haludet.claims.quantities import Quantity, quantities
-from haludet.claims.selection import Ranking, first_choice, rank, select
+from haludet.claims.selection import Ranking, first_choice, rank, select, with_missing_facts
 from haludet.claims.splitting import split_answer
 from haludet.claims.standalone import ClaimText, standalone
 from haludet.claims.subjects import passage_focus, with_subject
@@ -46,7 +46,9 @@ class PreparedClaim:
     @cached_property
     def pair(self) -> Pair:
         question, text, lead = self.claim.question, self.claim.text, len(self.claim.lead)
-        hints = character_hints(question, text, lead, self.matches, self.chosen, self.comparisons)
+        hints = character_hints(
+            question, text, lead, self.matches, self.index, self.chosen, self.comparisons
+        )
         evidence = f"{self.premise.text} {self.granted}".rstrip()
         return Pair(evidence, question + text, hints, len(question) + lead)
 
@@ -91,6 +93,7 @@ class _Answer:
             (claim, first), matches = named, index.match(named[0].text, lang)
             ranking = rank(claim, matches, topic, focus, index, is_foreign=lang != index.lang)
         chosen = select(claim, matches, ranking, index, [first])
+        chosen = with_missing_facts(matches, ranking, index, chosen)
         return PreparedClaim(claim, index, matches, topic, ranking, chosen, {})
 
     @cached_property

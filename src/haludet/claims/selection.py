@@ -13,6 +13,7 @@ _HEADING_SHARE = 0.85
 _LEAD_SHARE = 0.6
 _LEAST_GAIN = 0.045
 _FEW_TOKENS, _MOST_TOKENS, _WIDE_TOKENS = 48, 120, 280
+_FULLEST_TOKENS, _A_FACT = 200, 0.75
 _PLAINLY_FOUND, _ALL_FOUND = 0.5, 0.75
 _COMPARED_BY_MEANING = 12
 
@@ -70,11 +71,16 @@ def rank(
     return Ranking(covered, weights, fit, is_asked_about)
 
 
-def first_choice(ranking: Ranking, index: EvidenceIndex) -> int:
-    """The statement that fits best. Ties go by text, so that the passages' order changes nothing."""
-    worth = (ranking.fit * (30 / (index.tokens + index.heading_tokens + 30)) ** 0.1).round(5)
+def _first_by_text(worth: Array, index: EvidenceIndex) -> int:
+    """Ties go by text, so that the passages' order changes nothing."""
     best = np.flatnonzero(worth == worth.max()).tolist()
     return int(min(best, key=lambda at: index.statements[at].text))
+
+
+def first_choice(ranking: Ranking, index: EvidenceIndex) -> int:
+    """The statement that fits best."""
+    brevity = (30 / (index.tokens + index.heading_tokens + 30)) ** 0.1
+    return _first_by_text((ranking.fit * brevity).round(5), index)
 
 
 def _room(claim: ClaimText, matches: Matches) -> float:
@@ -129,3 +135,28 @@ def select(
         beside |= (np.abs(candidates - candidates[pick]) == 1) & (passages == passages[pick])
         heading_tokens[headings == headings[pick]] = 0
         wanted = wanted & ~wanted[pick]
+
+
+def with_missing_facts(
+    matches: Matches, ranking: Ranking, index: EvidenceIndex, chosen: list[int]
+) -> list[int]:
+    """A long sentence gathers facts from all over, and each is too small a share of it for `select`.
+
+    So a statement is added if it has a telling word that the others lack. A short one needs less.
+    """
+    chosen, found = list(chosen), ranking.covered**2
+    telling = np.maximum(matches.weights, matches.is_name) ** 2
+    cost = index.tokens + index.heading_tokens // 2
+    needed = _A_FACT * np.clip(cost / 24, 0.3, 1.3)
+    # A lone number proves little, since it may be another thing's.
+    telling *= [0.6 if term.quantity else 1 for term in matches.terms]
+    for _ in range(len(telling)):
+        so_far = found[:, chosen].max(1, keepdims=True)
+        gain = telling @ ((found - so_far) * (found - so_far > 0.4))
+        gain *= 0.6 + 0.9 * ranking.fit / max(ranking.fit.max(), 1e-6)
+        fits = cost <= _FULLEST_TOKENS - index.tokens[chosen].sum()
+        worth = (gain / needed * fits).round(5)
+        if worth.max() < 1:
+            break
+        chosen.append(_first_by_text(worth, index))
+    return chosen

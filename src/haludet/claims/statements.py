@@ -10,6 +10,7 @@ import regex
 from haludet.claims.markdown import Block, Excerpt, blocks
 from haludet.claims.sentences import opening, split_sentences, word_count
 from haludet.claims.structured import Node, csv_rows, json_documents, readable_key
+from haludet.claims.weeks import Week, week_of, written
 
 _LONGEST = 330
 _TITLE_WORDS = 12
@@ -36,6 +37,8 @@ class Statement:
     is_json: bool = False
     flag: str | None = None
     """yes, no or unknown, for a field that is true, false or null."""
+    week: Week | None = None
+    """For an object whose keys are days."""
 
 
 def _sentences(text: Excerpt, headings: tuple[str, ...], lang: str | None) -> Iterator[Statement]:
@@ -133,7 +136,11 @@ def _fields(
         else identity
     )
     headings = (*identity[:-1], *path[-1:], *identity[-1:]) if is_item else (*identity, *path[-2:])
-    # Neighbours with one value are said once: "Monday, Tuesday: 9:00-17:00".
+    week = week_of((child.key, _shown(child)) for child in node.children)
+    if week and len(written(week)) < _LONGEST:
+        yield Statement(0, node.start, node.end, written(week), headings, True, True, week=week)
+        return
+    # Neighbours with one value are said once: "width, depth: 40".
     for (text, _), alike in groupby(
         node.children, lambda child: (_shown(child), isinstance(child.value, Excerpt) or id(child))
     ):

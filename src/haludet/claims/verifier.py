@@ -25,11 +25,17 @@ class Scores(NamedTuple):
     deciding: dict[int, float]
     """By the number of each statement that was read, the chance that it is the one that decides."""
 
+    def blended(self, other: "Scores", own_share: float) -> "Scores":
+        """With another reading's scores for the same claim."""
+        wrong, contradicted, words = (
+            own_share * np.asarray(own) + (1 - own_share) * np.asarray(theirs)
+            for own, theirs in zip(self[:3], other[:3], strict=True)
+        )
+        return Scores(float(wrong), float(contradicted), words, self.deciding)
+
 
 class VerifierState(Fitted):
     tuning: Tuning
-    wide: bool = False
-    """It reads each claim with two or three times the evidence."""
     exits: tuple[float, ...] = ()
     """For each early head, the log-odds below which a claim is read no further."""
     blend: tuple[float, float, float] = (1.0, 0.0, 0.0)
@@ -46,12 +52,12 @@ def scores_of(prepared: PreparedClaim, reading: PairReading, blend: Sequence[flo
     offsets = reading.offsets - len(prepared.claim.question)
     inside = _overlap([(term.start, term.end) for term in prepared.own_terms], offsets)
     inside[~inside.any(1), 0] = True  # A small window may have cut it off.
-    words = inside @ reading.wrong_tokens / inside.sum(1)
+    words = inside @ reading.wrong_tokens[-1] / inside.sum(1)
     statements = [prepared.premise.ranges[at] for at in prepared.chosen]
-    deciding = _overlap(statements, reading.evidence_offsets) @ reading.deciding_tokens
+    deciding = _overlap(statements, reading.evidence_offsets) @ reading.deciding_tokens[-1]
     return Scores(
-        float(np.dot(blend, [reading.by_head[-1], words.max(), 1])),
-        float(reading.contradicted[0]),
+        float(np.dot(blend, [reading.wrong[-1], words.max(), 1])),
+        float(reading.contradicted[-1]),
         words,
         dict(zip(prepared.chosen, deciding.tolist(), strict=True)),
     )
@@ -64,15 +70,11 @@ class Verifier:
 
     @classmethod
     def open(cls, state: VerifierState, spec: ReaderSpec, runtime: Runtime) -> "Verifier":
-        return cls(state, PairReader(spec, runtime, state.tuning, state.exits))
+        return cls(state, PairReader(spec, runtime, state.tuning))
 
-    def __call__(
-        self, claims: Sequence[PreparedClaim], cache: ReadingCache | None
-    ) -> list[tuple[PreparedClaim, Scores]]:
-        """Each claim with the evidence that it was read with, and its scores."""
-        claims = [each.widened() for each in claims] if self.state.wide else claims
-        readings = self.reader.read([each.pair for each in claims], cache)
+    def __call__(self, claims: Sequence[PreparedClaim], cache: ReadingCache | None) -> list[Scores]:
+        readings = self.reader.read([each.pair for each in claims], cache, self.state.exits)
         return [
-            (each, scores_of(each, reading, self.state.blend))
+            scores_of(each, reading, self.state.blend)
             for each, reading in zip(claims, readings, strict=True)
         ]

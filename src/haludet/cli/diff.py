@@ -23,6 +23,8 @@ def diff(
     encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
+    documents: options.Documents = None,
+    careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
     overwrite: options.Overwrite = False,

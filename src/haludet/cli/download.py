@@ -11,7 +11,9 @@ _MODEL_FILES = ["*.safetensors", "*.json", "*.model", "*.txt", "*.jinja"]
 _SUBFOLDERS = ["*/*"]  # They hold exports for other runtimes, and training logs.
 
 
-def download(invocation: Context, detector: options.DetectorName = None) -> None:
+def download(
+    invocation: Context, detector: options.DetectorName = None, careful: options.Careful = None
+) -> None:
     """Fetch every model that a detector reads with, for use without a network."""
     import huggingface_hub
 

@@ -23,6 +23,7 @@ def evaluate(
     encoding: options.Encoding = None,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
+    careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
     documents: options.Documents = None,

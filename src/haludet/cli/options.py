@@ -11,7 +11,7 @@ from haludet.errors import HaludetError
 
 _READER = "Running the model"
 _MODEL_SETTINGS = (
-    *("false_alarms", "misses", "judge", "endpoint", "documents"),
+    *("false_alarms", "misses", "careful", "judge", "endpoint", "documents"),
     *("device", "device_map", "precision", "compile"),
 )
 
@@ -51,6 +51,10 @@ FalseAlarms = Annotated[
 ]
 Misses = Annotated[
     float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")
+]
+Careful = Annotated[
+    bool | None,
+    Option("--careful", help="Send doubtful English claims to a larger reader."),
 ]
 Judge = Annotated[
     str | None,

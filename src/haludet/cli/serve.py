@@ -64,6 +64,7 @@ def serve(
     ] = 20,
     false_alarms: options.FalseAlarms = None,
     misses: options.Misses = None,
+    careful: options.Careful = None,
     judge: options.Judge = None,
     endpoint: options.Endpoint = None,
     documents: options.Documents = None,

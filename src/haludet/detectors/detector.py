@@ -10,7 +10,7 @@ from haludet.detectors import storage
 from haludet.detectors.card import model_card
 from haludet.detectors.claims import ClaimsChecker
 from haludet.detectors.languages import is_all_english, with_language
-from haludet.detectors.loading import BUNDLED, AnyChecker, load_checkers
+from haludet.detectors.loading import LARGE, ROUTED, AnyChecker, claims_checker, load_checkers
 from haludet.detectors.searching import open_library, searched
 from haludet.detectors.tiers import add_tiers
 from haludet.documents.library import Library
@@ -19,7 +19,7 @@ from haludet.formats.columns import Columns
 from haludet.formats.rows import BadRow, to_records
 from haludet.reading.cache import ReadingCache
 from haludet.reading.hardware import choose_device
-from haludet.reading.settings import ReaderSpec
+from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Passage, Record
 from haludet.records.verdict import Verdict
 
@@ -60,12 +60,15 @@ class Detector:
 
     def __init__(self, name: str, checkers: Sequence[AnyChecker], device: str = "auto") -> None:
         self.name, self.checkers, self.device = name, list(checkers), device
+        self.large: ClaimsChecker | None = None
+        """Where `careful` sends doubtful claims."""
         self.library: Library | None = None
 
     @staticmethod
     def from_pretrained(
         source: str | Path | None = None,
         *,
+        careful: bool = False,
         judge: str | None = None,
         endpoint: str | None = None,
         documents: str | Path | None = None,
@@ -73,8 +76,8 @@ class Detector:
     ) -> "Detector":
         """A bundled name, a folder or a Hub id; with none, the bundled detector that suits each row.
 
-        `judge` names a model at an OpenAI-compatible `endpoint`, which gets the doubtful claims with
-        their evidence.
+        With `careful`, doubtful English claims go to a larger reader. `judge` names a model at an
+        OpenAI-compatible `endpoint`, which gets the claims that are still doubtful, with their evidence.
         `documents` is a folder or an index, where rows that bring no evidence get theirs.
 
         Other options are `device`, `device_map`, `precision`, `token_budget` and `compile` for the reader;
@@ -85,8 +88,10 @@ class Detector:
             checkers = load_checkers(name, **options)
             return Detector(checkers[0].name, checkers, options.get("device", "auto"))
 
-        detector = Router({n: opened(n) for n in BUNDLED}) if source is None else opened(source)
-        add_tiers(detector.checkers, judge, endpoint)
+        detector = Router({n: opened(n) for n in ROUTED}) if source is None else opened(source)
+        running = {name: options[name] for name in Runtime.model_fields.keys() & options.keys()}
+        detector.large = claims_checker(LARGE, **running) if careful else None
+        add_tiers(detector.checkers, detector.large, judge, endpoint)
         if documents is not None:
             detector.library = open_library(documents, detector.checkers)
         return detector
@@ -166,14 +171,17 @@ class Detector:
             )
         return [next(verdicts[checker]) for checker in chosen]
 
+    def _local_checkers(self) -> list[AnyChecker]:
+        return [*self.checkers, *filter(None, [self.large])]
+
     def readers(self) -> list[ReaderSpec]:
         """Every model that it may download."""
-        return list(dict.fromkeys(spec for c in self.checkers for spec in c.state.readers))
+        return list(dict.fromkeys(spec for c in self._local_checkers() for spec in c.state.readers))
 
     def warm_up(self) -> None:
         """Load now all that the first check would."""
         evidence = (Passage(text="The shop opens at nine."),)
-        for checker in self.checkers:
+        for checker in self._local_checkers():
             context = evidence if isinstance(checker, ClaimsChecker) else ()
             if isinstance(checker, ClaimsChecker):
                 checker = checker.with_state()

@@ -1,5 +1,6 @@
 """Finding a detector's folder by name, and opening its checkers."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +18,9 @@ from haludet.errors import HaludetError, validated
 from haludet.reading.hub import explained
 from haludet.reading.settings import Runtime
 
-BUNDLED = ("english", "multilingual")
+ROUTED = ("english", "multilingual")
+LARGE = "english-large"
+BUNDLED = (*ROUTED, LARGE)
 BUNDLED_FOLDER = Path(__file__).parents[1] / "bundled"
 
 AnyChecker = Checker[Any, Any]
@@ -95,10 +98,14 @@ def load_checkers(
     return checkers
 
 
-def claims_checker(source: str | Path, **options: Any) -> ClaimsChecker:
-    for checker in load_checkers(source, **options):
+def checker_of_claims(checkers: Sequence[AnyChecker]) -> ClaimsChecker:
+    for checker in checkers:
         if isinstance(checker, ClaimsChecker):
             return checker
     raise HaludetError(
-        f"{source} does not check claims: name english, or one from the claims recipe."
+        f"{checkers[0].name} does not check claims: name english, or one from the claims recipe."
     )
+
+
+def claims_checker(source: str | Path, **options: Any) -> ClaimsChecker:
+    return checker_of_claims(load_checkers(source, **options))

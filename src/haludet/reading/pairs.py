@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from haludet.reading.pair_encoding import EVIDENCE, JUDGED, EncodedPair, Pair, b
 from haludet.reading.pair_network import PairNetwork, Tuning
 from haludet.reading.settings import ReaderSpec, Runtime
 
-PAIR_VERSION = 2
+PAIR_VERSION = 3
 """Raise it when a pair's reading changes, so that caches miss."""
 
 _BATCH_TOKENS = {"cpu": 768, "cuda": 32_768, "mps": 4_096}
@@ -27,20 +27,30 @@ _PAIRS_AT_ONCE = {"cpu": 128, "cuda": 2_048, "mps": 256}
 
 @dataclass(frozen=True)
 class PairReading:
-    """T is the judged tokens of the claim, and E the tokens of the evidence."""
+    """From the H heads that read it, of which the last counts.
 
-    by_head: Array
-    """Log-odds that the claim is wrong, from each head that read it. The last one counts."""
+    T is the judged tokens of the claim, and E the tokens of the evidence.
+    """
+
+    wrong: Array
+    """[H]: log-odds."""
     contradicted: Array
-    """[1]: log-odds, as against unsupported."""
+    """[H]: log-odds, as against unsupported."""
+    wrong_tokens: Array
+    """[H, T]: log-odds."""
+    deciding_tokens: Array
+    """[H, E]: the chance that each is in the text that decides."""
     offsets: Array
     """[T, 2]: each token's characters in the claim."""
-    wrong_tokens: Array
-    """[T]: log-odds."""
     evidence_offsets: Array
     """[E, 2]"""
-    deciding_tokens: Array
-    """[E]: the chance that each is in the text that decides."""
+
+    def stopped_by(self, limits: Sequence[float]) -> "PairReading | None":
+        """Up to the first head that is below its limit. None if it would have to be read further."""
+        below = self.wrong < limits[: len(self.wrong)]
+        names = "wrong", "contradicted", "wrong_tokens", "deciding_tokens"
+        kept = {name: getattr(self, name)[: below.argmax() + 1] for name in names}
+        return replace(self, **kept) if below.any() else None
 
 
 def pair_encoder(spec: ReaderSpec, runtime: Runtime, changes: Mapping[str, Array]) -> FrozenModel:
@@ -81,16 +91,10 @@ def stacked(states: Sequence[Tensor], width: int) -> Tensor:
 
 
 class PairReader:
-    def __init__(
-        self, spec: ReaderSpec, runtime: Runtime, tuning: Tuning, exits: Sequence[float] = ()
-    ) -> None:
-        """A pair stops at an early head if its log-odds there are below that head's entry in `exits`."""
+    def __init__(self, spec: ReaderSpec, runtime: Runtime, tuning: Tuning) -> None:
         self._frozen, self._tuning = pair_encoder(spec, runtime, tuning.changes), tuning
         self._frozen.check_layers(tuning.head_layers)
-        self.spec, self._exits = (
-            self._frozen.spec,
-            dict(zip(tuning.head_layers, exits, strict=False)),
-        )
+        self.spec = self._frozen.spec
         self.pairs_at_once = _PAIRS_AT_ONCE[self._frozen.device.type]
         """Enough to batch well."""
         self.layers_run = 0
@@ -104,34 +108,42 @@ class PairReader:
 
     @cached_property
     def _identity(self) -> str:
-        tuned = f"{self._tuning.digest} {self._exits}"
-        return f"{self.spec.identity} {self._frozen.dtype} pair {PAIR_VERSION} {tuned}"
+        return (
+            f"{self.spec.identity} {self._frozen.dtype} pair {PAIR_VERSION} {self._tuning.digest}"
+        )
 
     def read(
-        self, pairs: Sequence[Pair], cache: ReadingCache | None = None
+        self, pairs: Sequence[Pair], cache: ReadingCache | None = None, exits: Sequence[float] = ()
     ) -> Iterator[PairReading]:
-        """One reading for each pair, in order. None depends on the pairs beside it."""
+        """One reading for each pair, in order. None depends on the pairs beside it.
+
+        A pair stops at an early head if its log-odds there are below that head's entry in `exits`.
+        """
+        limits = [*exits, *[-np.inf] * len(self._tuning.head_layers)]
+        limits[len(self._tuning.head_layers) - 1 :] = [np.inf]
+
+        def stored(key: str) -> PairReading | None:
+            reading = cache.get(key, PairReading) if cache else None
+            return reading and reading.stopped_by(limits)
+
         for start in range(0, len(pairs), self.pairs_at_once):
             chunk = pairs[start : start + self.pairs_at_once]
             keys = {pair: f"{self._identity} {tuple(pair)!r}" if cache else "" for pair in chunk}
-            found = {
-                pair: cache.get(key, PairReading) if cache else None for pair, key in keys.items()
-            }
+            found = {pair: stored(key) for pair, key in keys.items()}
             missing = [pair for pair, reading in found.items() if reading is None]
-            for pair, fresh in zip(
-                missing, self._read(missing, cache) if missing else (), strict=True
-            ):
+            for pair, fresh in zip(missing, self._read(missing, limits, cache), strict=True):
                 found[pair] = cache.put(keys[pair], fresh) if cache else fresh
             yield from (reading for pair in chunk if (reading := found[pair]))
 
-    def _read(self, pairs: Sequence[Pair], cache: ReadingCache | None) -> list[PairReading]:
+    def _read(
+        self, pairs: Sequence[Pair], limits: Sequence[float], cache: ReadingCache | None
+    ) -> list[PairReading]:
         """From head to head. The pairs that go on are batched anew."""
-        waiting = {at: encode_pair(pair, self._frozen) for at, pair in enumerate(pairs)}
-        so_far: dict[int, list[float]] = {at: [] for at in waiting}
+        encoded = [encode_pair(pair, self._frozen) for pair in pairs]
+        waiting, first = dict(enumerate(encoded)), 1
+        by_head: list[list[Sequence[Array]]] = [[] for _ in pairs]
         states: dict[int, Tensor] = {}
-        readings: dict[int, PairReading] = {}
-        first = 1
-        for last in self._tuning.head_layers:
+        for last, limit in zip(self._tuning.head_layers, limits, strict=True):
             for rows, width in list(batches(waiting, self._frozen)):
                 if cache:
                     cache.between_batches()
@@ -141,27 +153,24 @@ class PairReader:
                     after = self._network.states(batch, range(first, last + 1), before)[last]
                     outputs = [x.cpu().numpy() for x in self._network.outputs(last, after, batch)]
                     self.layers_run += len(rows) * width * (last + 1 - first)
-                for at, own, wrong, *rest in zip(rows, after, *outputs, strict=True):
-                    so_far[at].append(wrong)
-                    if last == self._tuning.head_layers[-1] or wrong < self._exits.get(
-                        last, -np.inf
-                    ):
-                        readings[at] = _reading(waiting.pop(at), so_far[at], *rest)
+                for at, own, *said in zip(rows, after, *outputs, strict=True):
+                    by_head[at].append(said)
+                    if said[0] < limit:
+                        del waiting[at]
                     else:
-                        states[at] = own[: len(waiting[at].ids)]
+                        states[at] = own[: len(encoded[at].ids)]
             first = last + 1
-        return [readings[at] for at in range(len(pairs))]
+        return list(map(_reading, encoded, by_head))
 
 
-def _reading(
-    pair: EncodedPair, by_head: list[float], contradicted: float, wrong: Array, deciding: Array
-) -> PairReading:
+def _reading(pair: EncodedPair, by_head: Sequence[Sequence[Array]]) -> PairReading:
     judged, evidence = np.flatnonzero(pair.parts == JUDGED), np.flatnonzero(pair.parts == EVIDENCE)
+    wrong, contradicted, tokens, deciding = zip(*by_head, strict=True)
     return PairReading(
-        by_head=np.array(by_head, np.float32),
-        contradicted=np.array([contradicted], np.float32),
+        wrong=np.array(wrong),
+        contradicted=np.array(contradicted),
+        wrong_tokens=np.array([each[judged] for each in tokens]),
+        deciding_tokens=np.exp([each[evidence] for each in deciding]),
         offsets=pair.offsets[judged],
-        wrong_tokens=wrong[judged],
         evidence_offsets=pair.offsets[evidence],
-        deciding_tokens=np.exp(deciding[evidence]),
     )

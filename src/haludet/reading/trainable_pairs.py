@@ -41,8 +41,9 @@ class TrainablePairs:
         }
         merge_low_rank(blocks, {k: v for k, v in start.changes.items() if k not in learning})
         rank = next((len(v) for k, v in learning.items() if k.endswith(".down")), rank)
-        for block in blocks[first_tuned - 1 :]:
-            add_low_rank(block.train(), rank)
+        self.learning = blocks[first_tuned - 1 :]
+        for block in self.learning:
+            add_low_rank(block, rank)
         blocks.load_state_dict(as_tensors(learning), strict=False)
         self.changes = {k: v for k, v in blocks.named_parameters() if v.requires_grad}
         """By their names within the stock layers, which the faster attention then alters."""

@@ -12,7 +12,7 @@ KINDS: tuple[Kind, ...] = ("hallucinated", "unsure", "unchecked", "faithful")
 """Worst first."""
 CLAIMS_NOTHING = "The answer makes no claim to check."
 ClaimKind = Literal["supported", "contradicted", "unsupported", "unsure"]
-Tier = Literal["default", "judge"]
+Tier = Literal["default", "careful", "judge"]
 
 
 class Span(BaseModel):
@@ -62,7 +62,7 @@ class Claim(BaseModel):
     evidence: list[Quote] = []
     """The deciding text first."""
     tier: Tier = "default"
-    """What decided it: the detector's own reader, or the judge."""
+    """What decided it: the detector's own reader, the larger one of `careful`, or the judge."""
     suspect: bool = Field(default=False, exclude=True, repr=False)
     """By itself it is likelier wrong than right. No other claim is ever called wrong."""
     judge_failed: bool = Field(default=False, exclude=True, repr=False)

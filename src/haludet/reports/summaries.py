@@ -8,7 +8,7 @@ from haludet.evaluation.tally import NO_CLAIMS, OUTCOMES, Tally
 from haludet.metrics.intervals import Figure, wilson
 from haludet.reports.tables import Table, percent
 
-TIER_NAMES = {"judge": "the judge"}
+TIER_NAMES = {"careful": "the careful reader", "judge": "the judge"}
 _LISTED_PAIRS = 20
 _CELL_CHARACTERS = 80
 

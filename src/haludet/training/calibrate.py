@@ -1,7 +1,7 @@
 """Setting a detector's probabilities and thresholds from labelled rows that it did not train on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -27,6 +27,17 @@ _NEARLY_ALL = 0.9
 _ROWS_AT_ONCE = 64
 
 OwnChecker = TypeVar("OwnChecker", bound=AnyChecker)
+Result = TypeVar("Result")
+
+
+def chunk_by_chunk(
+    score: Callable[[Sequence[Record], ReadingCache], Iterable[Result]],
+    records: Sequence[Record],
+    cache: ReadingCache,
+) -> Iterable[Result]:
+    """A result for each record, with progress shown."""
+    chunks = (records[at : at + _ROWS_AT_ONCE] for at in range(0, len(records), _ROWS_AT_ONCE))
+    return track((each for own in chunks for each in score(own, cache)), "Scoring", len(records))
 
 
 def with_scores(
@@ -66,9 +77,7 @@ def _recalibrated(
         log.warning(
             f"{seen:,} of these rows' questions were in training, which makes thresholds too bold."
         )
-    chunks = (records[at : at + _ROWS_AT_ONCE] for at in range(0, len(records), _ROWS_AT_ONCE))
-    results = (result for chunk in chunks for result in checker.scores(chunk, cache))
-    pairs = zip(records, track(results, "Scoring", len(records)), strict=True)
+    pairs = zip(records, chunk_by_chunk(checker.scores, records, cache), strict=True)
     usable = [(record, result) for record, result in pairs if result]
     if len(usable) < len(records):
         log.warning(f"{len(records) - len(usable):,} rows have nothing to check and are left out.")

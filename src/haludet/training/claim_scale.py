@@ -16,15 +16,19 @@ from haludet.training.examples import chance_wrong, wrong_characters
 _FEWEST_DOUBTED = 500
 _LOST_SHARE = 0.01
 """Of the claims that the whole reader calls wrong, the most that each early head may let go."""
+_WORTH_SAVING = 0.2
+"""Every exit loses a few errors, so together they must save this share of the reading."""
 _FEWEST_WRONG = 10
 _PULL = 10
 
 
-def _exits(by_head: Array) -> tuple[float, ...]:
+def _exits(by_head: Array, layers: Sequence[int]) -> tuple[float, ...]:
     doubted = by_head[by_head[:, -1] > 0, :-1]
     if len(doubted) < _FEWEST_DOUBTED:
         return ()
-    return tuple(np.quantile(doubted, _LOST_SHARE, axis=0).round(2).tolist())
+    exits = np.quantile(doubted, _LOST_SHARE, axis=0).round(2).tolist()
+    depths = np.array(layers)[(by_head < [*exits, np.inf]).argmax(1)]
+    return tuple(exits) if depths.mean() < (1 - _WORTH_SAVING) * layers[-1] else ()
 
 
 def _blend(table: Array, wrong: Array, plain: Sequence[float]) -> tuple[float, ...]:
@@ -46,10 +50,10 @@ def scaled(
     state, by_head, known = verifier.state, [], []
     waiting = track(preparer.prepare(development), "Reading development rows")
     while batch := list(islice(waiting, verifier.reader.pairs_at_once)):
-        claims = [each.widened() if state.wide else each for _, each in batch]
+        claims = [each for _, each in batch]
         readings = verifier.reader.read([each.pair for each in claims], cache)
         for (row, _), each, reading in zip(batch, claims, readings, strict=True):
-            by_head.append(reading.by_head)
+            by_head.append(reading.wrong)
             wrong = chance_wrong(each.claim, wrong_characters(development[row], each.claim))
             scores = scores_of(each, reading, state.blend)
             known.append([scores.wrong, scores.words.max(), 1, np.nan if wrong is None else wrong])
@@ -60,4 +64,5 @@ def scaled(
     is_known = ~np.isnan(table[:, 3])
     is_fair = np.nansum(table[:, 3]) >= _FEWEST_WRONG
     blend = _blend(table[is_known, :3], table[is_known, 3], state.blend) if is_fair else state.blend
-    return state.model_copy(update={"exits": _exits(np.array(by_head)), "blend": blend})
+    exits = _exits(np.array(by_head), state.tuning.head_layers)
+    return state.model_copy(update={"exits": exits, "blend": blend})

@@ -13,20 +13,19 @@ from haludet.detectors.claims import ClaimModels, ClaimsChecker, ClaimsState
 from haludet.detectors.loading import claims_checker
 from haludet.errors import HaludetError
 from haludet.metrics.splits import assign_folds, group_ids
-from haludet.progress import log, track
+from haludet.progress import log
 from haludet.reading.cache import ReadingCache
 from haludet.reading.pair_network import Tuning
 from haludet.reading.pairs import pair_encoder
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.records.record import Record
-from haludet.training.calibrate import with_scores
+from haludet.training.calibrate import chunk_by_chunk, with_scores
 from haludet.training.claim_scale import scaled
 from haludet.training.examples import lessons_from, with_soft_labels
 from haludet.training.labels import answer_shortfall
 from haludet.training.tuning import fine_tune
 from haludet.training.tuning_settings import TuningSettings
 
-_ROWS_AT_ONCE = 64
 _PARTS = 20
 
 
@@ -42,7 +41,7 @@ def calibrated_checker(
     cache: ReadingCache,
 ) -> ClaimsChecker:
     """A checker whose exits, probabilities and thresholds come from rows that it did not learn from."""
-    verifier = Verifier.open(VerifierState(tuning=tuning, wide=settings.wide), spec, runtime)
+    verifier = Verifier.open(VerifierState(tuning=tuning), spec, runtime)
     fitted = scaled(verifier, preparer, development, cache)
     state = ClaimsState(
         reader=verifier.reader.spec,
@@ -53,16 +52,10 @@ def calibrated_checker(
         calibration=Calibration(rates=rates),
         card=card,
     )
-    verifier = (
-        Verifier.open(fitted, spec, runtime) if fitted.exits else Verifier(fitted, verifier.reader)
-    )
-    models = ClaimModels(preparer, verifier)
+    models = ClaimModels(preparer, Verifier(fitted, verifier.reader))
     checker = ClaimsChecker(state, "claims", lambda: models)
-    chunks = (
-        development[at : at + _ROWS_AT_ONCE] for at in range(0, len(development), _ROWS_AT_ONCE)
-    )
-    findings = (own for chunk in chunks for own in checker.findings(chunk, cache))
-    found = zip(development, track(findings, "Calibrating", len(development)), strict=True)
+    findings = chunk_by_chunk(checker.findings, development, cache)
+    found = zip(development, findings, strict=True)
     kept = [(record, own) for record, own in found if own]
     answers = [np.array([each.scores.wrong for each in own]) for _, own in kept]
     records = [record for record, _ in kept]
@@ -111,7 +104,6 @@ def fit_claims(
         raise HaludetError(shortfall)
     if isinstance(reader, ClaimsChecker):
         spec, start, front = reader.state.reader, reader.state.verifier.tuning, reader.state
-        settings = settings.model_copy(update={"wide": reader.state.verifier.wide})
     else:
         # What claims nothing is the same in every domain, so the bundled filter serves all.
         spec, start, front = reader, None, claims_checker("multilingual").state

@@ -26,10 +26,9 @@ _TEACHER_SHARE = 0.5
 class Example:
     """One claim. A chance that is not known is None."""
 
-    pairs: tuple[Pair, Pair]
-    """With its usual evidence, and with wide evidence."""
-    deciding: tuple[tuple[int, int] | None, ...]
-    """In each pair's evidence, the range of the statement that decides."""
+    pair: Pair
+    deciding: tuple[int, int] | None
+    """In the pair's evidence, the range of the statement that decides."""
     wrong: float
     """The chance that it is wrong, or in a lesson of several, that any of them is."""
     contradicted: float | None
@@ -83,12 +82,12 @@ def _deciding(
 
 
 def _example(record: Record, prepared: PreparedClaim) -> Example:
-    characters, wide = wrong_characters(record, prepared.claim), prepared.widened()
+    characters = wrong_characters(record, prepared.claim)
     wrong = chance_wrong(prepared.claim, characters)
     kind = labelled_kind(record, *prepared.claim.sentence.span) if wrong else None
     return Example(
-        pairs=(prepared.pair, wide.pair),
-        deciding=tuple(_deciding(record, each, characters) for each in (prepared, wide)),
+        pair=prepared.pair,
+        deciding=_deciding(record, prepared, characters),
         wrong=1.0 if wrong is None else wrong,
         contradicted=kind and float(kind == "contradicted"),  # type: ignore[arg-type]
         characters=characters,
@@ -138,18 +137,18 @@ def with_soft_labels(
     def mixed(label: Array | float | None, taught: Array) -> Array:
         return taught if label is None else label + _TEACHER_SHARE * (taught - label)
 
-    pairs = [lesson.examples[0].pairs[1] for lesson in lessons if len(lesson.examples) == 1]
+    pairs = [lesson.examples[0].pair for lesson in lessons if len(lesson.examples) == 1]
     readings = track(teacher.read(pairs, cache), "Asking the teacher", len(pairs))
 
     def softened(example: Example) -> Example:
-        reading, pair = next(readings), example.pairs[1]
+        reading, pair = next(readings), example.pair
         ends = np.arange(pair.judged_from, len(pair.claim))
         tokens = np.searchsorted(reading.offsets[:-1, 1], ends, side="right")
-        characters = mixed(example.characters, sigmoid(reading.wrong_tokens)[tokens])
+        characters = mixed(example.characters, sigmoid(reading.wrong_tokens[-1])[tokens])
         return replace(
             example,
-            wrong=float(mixed(example.wrong, sigmoid(reading.by_head[-1]))),
-            contradicted=float(mixed(example.contradicted, sigmoid(reading.contradicted[0]))),
+            wrong=float(mixed(example.wrong, sigmoid(reading.wrong[-1]))),
+            contradicted=float(mixed(example.contradicted, sigmoid(reading.contradicted[-1]))),
             characters=characters.astype(np.float16),
         )
 

@@ -12,10 +12,9 @@ from haludet.detectors.boundary import BoundaryChecker, BoundaryState
 from haludet.detectors.calibration import Calibration, Rates
 from haludet.detectors.card import Card
 from haludet.detectors.checker import Scored
-from haludet.detectors.claims import ClaimsChecker
 from haludet.detectors.conditions import Condition
 from haludet.detectors.detector import Detector
-from haludet.detectors.loading import AnyChecker, claims_checker, load_checkers
+from haludet.detectors.loading import AnyChecker, checker_of_claims, load_checkers
 from haludet.detectors.probing import Evidence, ProbingChecker, ProbingState, evidence_of
 from haludet.errors import HaludetError, require, validated
 from haludet.formats.columns import Columns
@@ -177,10 +176,11 @@ def train(
         require("treelite", "paper")
     cache = cache or ReadingCache()
     if start_from and recipe.claims:
-        running, start = validated(Runtime, runtime), claims_checker(start_from, **runtime)
+        running, checkers = validated(Runtime, runtime), load_checkers(start_from, **runtime)
+        start = checker_of_claims(checkers)
         tuned = fit_claims(records, start, recipe.claims, rates, running, cache, recipe.seed)
         # What it knows about answers without evidence stays.
-        kept = [c for c in load_checkers(start_from, **runtime) if not isinstance(c, ClaimsChecker)]
+        kept = [c for c in checkers if c is not start]
         return Detector(recipe.name, [*kept, tuned], running.device)
     if isinstance(reader, Reader):
         spec, running = reader.spec, reader.frozen.runtime

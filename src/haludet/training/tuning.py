@@ -4,7 +4,6 @@ import hashlib
 import math
 import time
 from collections.abc import Iterator, Sequence
-from functools import cache as remembered
 
 import numpy as np
 import torch
@@ -13,7 +12,7 @@ from haludet.arrays import Array
 from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
 from haludet.reading.model import FrozenModel
-from haludet.reading.pair_encoding import EncodedPair, Pair, batch_of, encode_pair
+from haludet.reading.pair_encoding import batch_of, encode_pair
 from haludet.reading.pair_network import Tuning
 from haludet.reading.trainable_pairs import TrainablePairs
 from haludet.training.checkpoints import Checkpoint
@@ -24,38 +23,24 @@ from haludet.training.tuning_settings import TuningSettings
 _LAYERS_WITHOUT_A_GPU = 3
 _EARLY_HEAD_SHARE = 0.15
 _WARM_UP = 0.06
-_BATCHES_SORTED_TOGETHER = 24
+_BATCHES_SORTED_TOGETHER = 48
 _SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
-def _tokens(pair: Pair) -> int:
-    """A guess that is good enough for batching."""
-    return len((pair.evidence + pair.claim).encode()) // 4 + 4
-
-
-def _steps(
-    lessons: Sequence[Lesson], settings: TuningSettings, seed: int
-) -> list[tuple[Array, bool]]:
-    """For each step, the numbers of its lessons and whether their evidence is wide."""
+def _steps(lengths: Sequence[Sequence[int]], settings: TuningSettings, seed: int) -> list[Array]:
+    """For each step, the numbers of its lessons. `lengths` has the tokens of each lesson's pairs."""
     rng = np.random.default_rng(seed)
-    claims = np.array([len(lesson.examples) for lesson in lessons])
-    sizes = np.array(
-        [[max(_tokens(e.pairs[w]) for e in each.examples) for each in lessons] for w in (0, 1)]
-    )
-    total = (sizes * claims)[int(settings.wide)].sum()
-    tokens = settings.batch_tokens or int(np.clip(total / 100, 768, 8192))
+    widths = np.array(list(map(max, lengths)))
+    sizes = widths * list(map(len, lengths))
+    tokens = settings.batch_tokens or int(np.clip(sizes.sum() / 100, 768, 8192))
 
-    def epoch() -> Iterator[tuple[Array, bool]]:
-        is_wide = (rng.random(len(lessons)) < settings.wide_share) != settings.wide
-        for wide in (False, True):
-            order, size = rng.permutation(np.flatnonzero(is_wide == wide)), sizes[int(wide)]
-            spent = np.cumsum((size * claims)[order]) // (tokens * _BATCHES_SORTED_TOGETHER)
-            for part in filter(len, np.split(order, np.flatnonzero(np.diff(spent)) + 1)):
-                part = part[np.argsort(size[part], kind="stable")]
-                numbers = np.cumsum((size * claims)[part]) // tokens
-                yield from (
-                    (own, wide) for own in np.split(part, np.flatnonzero(np.diff(numbers)) + 1)
-                )
+    def cut(order: Array, size: int) -> Iterator[Array]:
+        numbers = np.cumsum(sizes[order]) // size
+        return filter(len, np.split(order, np.flatnonzero(np.diff(numbers)) + 1))
+
+    def epoch() -> Iterator[Array]:
+        for part in cut(rng.permutation(len(lengths)), tokens * _BATCHES_SORTED_TOGETHER):
+            yield from cut(part[np.argsort(widths[part], kind="stable")], tokens)
 
     epochs = [list(epoch()) for _ in range(math.ceil(settings.epochs))]
     steps = [own[at] for own in epochs for at in rng.permutation(len(own))]
@@ -68,7 +53,7 @@ def _run_name(lessons: Sequence[Lesson], *settings: object) -> str:
         for each in lesson.examples:
             marks = each.characters is not None and each.characters.tobytes()
             labels = lesson.weight, each.wrong, each.contradicted, each.deciding, marks
-            digest.update(repr((each.pairs[0], labels)).encode())
+            digest.update(repr((each.pair, labels)).encode())
     return digest.hexdigest()[:32]
 
 
@@ -80,7 +65,10 @@ def _opened(
     first = max(frozen.depth + 1 - layers, 1)
     early = sorted({layer for layer in settings.early_heads if first <= layer < frozen.depth})
     start = start or Tuning(hinted_layer=first, head_layers=(*early, frozen.depth))
-    return TrainablePairs(frozen, start, first, settings.rank, cache)
+    reader = TrainablePairs(frozen, start, first, settings.rank, cache)
+    # Dropout takes a tenth of the time, and nothing is learned by heart in one pass.
+    reader.learning.train(settings.epochs > 1)
+    return reader
 
 
 def fine_tune(
@@ -93,7 +81,9 @@ def fine_tune(
 ) -> Tuning:
     """`start` is what an earlier run learned. The cache's folder holds the checkpoint."""
     torch.manual_seed(seed)
-    reader, steps = _opened(frozen, start, settings, cache), _steps(lessons, settings, seed)
+    reader = _opened(frozen, start, settings, cache)
+    encoded = [[encode_pair(each.pair, frozen) for each in own.examples] for own in lessons]
+    steps = _steps([[len(pair.ids) for pair in own] for own in encoded], settings, seed)
     # New heads have further to go than the encoder.
     speeds = (reader.changes.values(), 1), (reader.network.parameters(), 1 if start else 3)
     groups = [{"params": list(parameters), "speed": speed} for parameters, speed in speeds]
@@ -104,19 +94,15 @@ def fine_tune(
     checkpoint = Checkpoint(cache.checkpoints / name, reader.parameters, optimizer)
     if done := checkpoint.restore():
         log.info(f"Resuming after step {done:,} of {len(steps):,}.")
-    per_step = sum(lessons[at].weight for rows, _ in steps for at in rows) / len(steps)
+    per_step = sum(lessons[at].weight for rows in steps for at in rows) / len(steps)
     saved, everything = time.monotonic(), list(reader.parameters.values())
-
-    @remembered
-    def encoded(pair: Pair) -> EncodedPair:
-        return encode_pair(pair, frozen)
 
     for step in track(range(done, len(steps)), "Fine-tuning", len(steps) - done):
         torch.manual_seed(seed * len(steps) + step)  # A resumed run drops out the same units.
-        own, wide = [lessons[at] for at in steps[step][0]], steps[step][1]
-        pairs = [encoded(each.pairs[wide]) for lesson in own for each in lesson.examples]
+        own = [lessons[at] for at in steps[step]]
+        pairs = [pair for at in steps[step] for pair in encoded[at]]
         width = min(-(-max(len(pair.ids) for pair in pairs) // 8) * 8, frozen.layout.window)
-        on_host = targets_of(own, pairs, wide, width)
+        on_host = targets_of(own, pairs, width)
         targets = Targets(*(each.to(frozen.device, non_blocking=True) for each in on_host))
         *early, last = (loss_of(x, targets) for x in reader(pairs, batch_of(pairs, width, frozen)))
         ((last + _EARLY_HEAD_SHARE * sum(early)) / per_step).backward()

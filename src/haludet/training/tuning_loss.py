@@ -38,13 +38,11 @@ class Targets(NamedTuple):
 
 def _wrong_tokens(example: Example, pair: EncodedPair, judged: Array) -> Array:
     assert example.characters is not None
-    last = pair.offsets[judged, 1] - example.pairs[0].judged_from - 1
+    last = pair.offsets[judged, 1] - example.pair.judged_from - 1
     return np.asarray(example.characters[last.clip(0)])
 
 
-def targets_of(
-    lessons: Sequence[Lesson], pairs: Sequence[EncodedPair], wide: bool, width: int
-) -> Targets:
+def targets_of(lessons: Sequence[Lesson], pairs: Sequence[EncodedPair], width: int) -> Targets:
     owners = np.array([at for at, lesson in enumerate(lessons) for _ in lesson.examples])
     examples = [example for lesson in lessons for example in lesson.examples]
     weights = np.array([lesson.weight for lesson in lessons])
@@ -54,7 +52,7 @@ def targets_of(
             judged = np.flatnonzero(pair.parts == JUDGED)
             wrong_tokens[at, judged] = _wrong_tokens(example, pair, judged)
             token_weights[at, judged] = weights[owners[at]] / len(judged) ** 0.5
-        if place := example.deciding[wide]:
+        if place := example.deciding:
             inside = (pair.offsets[:, 1] > place[0]) & (pair.offsets[:, 0] < place[1])
             deciding[at, : len(inside)] = inside & (pair.parts == EVIDENCE)
     arrays = (

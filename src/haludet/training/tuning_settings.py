@@ -14,13 +14,9 @@ class TuningSettings(BaseModel):
     learning_rate: float = Field(default=4e-4, gt=0)
     batch_tokens: int | None = Field(default=None, ge=1)
     """By default a hundredth of an epoch, from 768 to 8,192."""
-    wide: bool = False
-    """The verifier reads each claim with two or three times the evidence: better, and slower."""
-    wide_share: float = Field(default=0, ge=0, le=1)
-    """The share of lessons given with the other width of evidence, for variety."""
     early_heads: tuple[int, ...] = ()
     """Layers at which a claim that is plainly right may stop."""
     teacher: str | None = None
-    """A detector whose chances soften the labels, best one with a larger reader."""
+    """A detector whose chances soften the labels of English claims, such as `english-large`."""
     development_share: float = Field(default=0.2, gt=0, lt=1)
     """The share of questions that set the thresholds, and are not learned from."""

@@ -153,14 +153,15 @@ def test_a_judge_needs_its_endpoint_and_a_detector_of_claims(detector_folder):
 
 
 def test_careful_rereads_doubtful_english_claims_and_the_summary_counts_them(
-    command, jsonl, monkeypatch
+    command, jsonl, monkeypatch, caplog
 ):
+    caplog.set_level("INFO", "haludet")
     monkeypatch.setattr(second_reading, "_DOUBTFUL", (0, 99))
     rows = [
         {"answer": "An adult ticket costs 7 euros. A child pays 95 euros.", "context": EVIDENCE},
         {"answer": "Un billet pour un adulte coûte 95 euros.", "context": EVIDENCE, "lang": "fr"},
     ]
-    code, output, summary = command("check", jsonl(rows), "--careful")
+    code, output, _ = command("check", jsonl(rows), "--careful")
     english, french = map(json.loads, output.splitlines())
     assert code == 0 and [c["tier"] for c in english["claims"] + french["claims"]] == [
         "default",
@@ -168,4 +169,4 @@ def test_careful_rereads_doubtful_english_claims_and_the_summary_counts_them(
         "default",
     ]
     assert english["verdict"] == "hallucinated"
-    assert "33" in summary and "careful reader" in summary
+    assert "The careful reader decided 1 of 3 claims" in caplog.text

@@ -2,13 +2,14 @@ import itertools
 import json
 import random
 
+import numpy as np
 import pytest
 
 import haludet
 from haludet import Detector, HaludetError
 from haludet.evaluation.evaluate import evaluate
 from haludet.reading.cache import ReadingCache
-from haludet.training import claims, tuning
+from haludet.training import claim_scale, claims, tuning
 from haludet.training.recipes import RECIPES
 from haludet.training.tuning_loss import loss_of
 from tests import tiny
@@ -45,18 +46,18 @@ def test_the_upper_layers_of_any_encoder_learn_from_answer_labels_alone(model, r
 
 
 def test_thresholds_come_from_rows_that_it_did_not_learn_from(model, monkeypatch):
-    learned, fine_tune = [], claims.fine_tune
+    learned, lessons_from = [], claims.lessons_from
 
-    def watched(frozen, lessons, *rest):
-        learned.extend(example.pair.evidence for each in lessons for example in each.examples)
-        return fine_tune(frozen, lessons, *rest)
+    def watched(records, preparer):
+        learned.extend(list(record.passages) for record in records)
+        return lessons_from(records, preparer)
 
-    monkeypatch.setattr(claims, "fine_tune", watched)
+    monkeypatch.setattr(claims, "lessons_from", watched)
     brief = QUICK.with_settings(claims={"epochs": 0.1})
     pool = (
         haludet.train(ROWS, model("deberta"), brief).checkers[0].state.calibration.pools["context"]
     )
-    unseen = [r for r in ROWS if not any(all(p in text for p in r["context"]) for text in learned)]
+    unseen = [row for row in ROWS if row["context"] not in learned]
     assert len(unseen) == len(pool.right) + len(pool.wrong) == 24
 
 
@@ -111,6 +112,14 @@ def test_a_teacher_alone_can_teach_where_the_error_is(folder, model):
         v.spans[-1].text == row["answer"][-4:-1] for v, row in zip(verdicts, wrong, strict=True)
     ]
     assert sum(found) >= 16
+
+
+@pytest.mark.parametrize(
+    ("plain", "doubted", "exits"), [(900, 600, (1.0,)), (100, 600, ()), (900, 99, ())]
+)
+def test_an_early_exit_must_be_safe_and_worth_it(plain, doubted, exits):
+    by_head = np.array([[-3.0, -3.0]] * plain + [[1.0, 2.0]] * doubted)
+    assert claim_scale._exits(by_head, layers=(4, 12)) == exits
 
 
 def test_its_detector_needs_evidence(folder):

@@ -16,6 +16,7 @@ from haludet.claims.verifier import Scores
 from haludet.records.verdict import Tier
 
 _CERTAIN = 6.0
+_SMALL_WORD = 0.2
 _SUSPECT, _REPLACED = -1.0, 2.0
 
 
@@ -75,6 +76,13 @@ def finding(review: Review) -> Finding:
         field = field_of_replaced_name(prepared, numbers[int(chances.argmax())])
         quoted = quoted if field is None else list(dict.fromkeys([field, *quoted[:2]]))
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
+    if other_values.any():
+        # The value is what is wrong, and not the "at" or "of" beside it that the evidence has too.
+        matches = prepared.matches
+        is_shared = (matches.anywhere[:, prepared.chosen].max(1) == 1) & (
+            matches.weights < _SMALL_WORD
+        )
+        scores = scores._replace(words=np.where(is_shared[numbers], -_CERTAIN, scores.words))
     derived = (compared == "derived") & (chances >= 0.5 * chances.max())
     return Finding(
         sentence=prepared.claim.sentence,

@@ -12,8 +12,8 @@ from haludet.claims.units import UNITS
 from haludet.metrics.spans import runs
 from haludet.records.text import grapheme_starts
 
-_SHARE_OF_THE_WORST = 0.5
-_LIKELY = 0.3
+_SHARE_OF_THE_WORST = 0.55
+_LIKELY = 0.5
 _LONGEST_GAP = 2
 _MARKUP = regex.compile(r"[*_`\\\s]*")
 _AFTER_NUMBER = regex.compile(r"(?<=\d) ?(?:[%°€$£]\p{L}?|\p{L}+)")

@@ -142,7 +142,7 @@ class Stepper:
         if self._graph is None:
             self._graph = torch.cuda.CUDAGraph(), Batch(*(part.to(self.device) for part in batch))
             # By default the capture would be on the first GPU's stream.
-            stream = torch.cuda.Stream(self.device)  # type: ignore[no-untyped-call]
+            stream = torch.cuda.Stream(self.device)
             with torch.cuda.device(self.device), torch.cuda.graph(self._graph[0], stream=stream):
                 self._step(self._graph[1])
         graph, static = self._graph

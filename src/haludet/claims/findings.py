@@ -76,7 +76,7 @@ def finding(review: Review) -> Finding:
         field = field_of_replaced_name(prepared, numbers[int(chances.argmax())])
         quoted = quoted if field is None else list(dict.fromkeys([field, *quoted[:2]]))
     other_values = np.isin(compared, ["differs", "absent", "elsewhere"]) & (chances > 0.5)
-    if other_values.any():
+    if (~np.isin(compared, ["", "same"]) & (chances > 0.6 * chances.max())).any():
         # The value is what is wrong, and not the "at" or "of" beside it that the evidence has too.
         matches = prepared.matches
         is_shared = (matches.anywhere[:, prepared.chosen].max(1) == 1) & (

@@ -25,14 +25,6 @@ class Scores(NamedTuple):
     deciding: dict[int, float]
     """By the number of each statement that was read, the chance that it is the one that decides."""
 
-    def blended(self, other: "Scores", own_share: float) -> "Scores":
-        """With another reading's scores for the same claim."""
-        wrong, contradicted, words = (
-            own_share * np.asarray(own) + (1 - own_share) * np.asarray(theirs)
-            for own, theirs in zip(self[:3], other[:3], strict=True)
-        )
-        return Scores(float(wrong), float(contradicted), words, self.deciding)
-
 
 class VerifierState(Fitted):
     tuning: Tuning

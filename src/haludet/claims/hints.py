@@ -28,13 +28,9 @@ def _finds_in_data(
 ) -> Iterator[tuple[int, str]]:
     """Terms that name a field which is true, false or null, or that misstate a timetable."""
     flags = [at for at, statement in enumerate(shown) if statement.flag]
-    for at, term in enumerate(matches.terms):
-        best = [
-            each
-            for each in flags
-            if in_shown[at, each] > max(in_shown[at, flags].max() - 0.01, _ALIKE)
-        ]
-        values = {str(shown[each].flag) for each in best}
+    for at, term in enumerate(matches.terms if flags else ()):
+        least = max(in_shown[at, flags].max() - 0.01, _ALIKE)
+        values = {str(shown[each].flag) for each in flags if in_shown[at, each] > least}
         if len(values) == 1 and term.key not in ("yes", "no") and matches.weights[at] > 0.2:
             yield at, values.pop()
     weeks = [statement.week for statement in shown if statement.week]

@@ -137,8 +137,8 @@ def _fields(
     )
     headings = (*identity[:-1], *path[-1:], *identity[-1:]) if is_item else (*identity, *path[-2:])
     week = week_of((child.key, _shown(child)) for child in node.children)
-    if week and len(written(week)) < _LONGEST:
-        yield Statement(0, node.start, node.end, written(week), headings, True, True, week=week)
+    if week and len(timetable := written(week)) < _LONGEST:
+        yield Statement(0, node.start, node.end, timetable, headings, True, True, week=week)
         return
     # Neighbours with one value are said once: "width, depth: 40".
     for (text, _), alike in groupby(

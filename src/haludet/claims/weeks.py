@@ -27,8 +27,12 @@ _FEWEST_DAYS = 3
 
 def week_of(fields: Iterable[tuple[str, str | None]]) -> Week | None:
     """None unless every key is a day and every value is short."""
-    by_day = {_NUMBERS.get(key.lower()): value for key, value in fields}
-    if None in by_day or None in by_day.values() or len(by_day) < _FEWEST_DAYS:
+    by_day = {}
+    for key, value in fields:
+        if key.lower() not in _NUMBERS:
+            return None
+        by_day[_NUMBERS[key.lower()]] = value
+    if None in by_day.values() or len(by_day) < _FEWEST_DAYS:
         return None
     return tuple(map(by_day.get, range(len(DAYS))))
 

@@ -123,7 +123,7 @@ OTHER_LANGUAGES = {
     "scenario-sentences": Source(_of_rare_languages, 1, 0.2, _distinct_sentences),
     "more-sentences": Source(_only_for_calibration, 1, 1, _distinct_sentences),
     "facts": Source(bangla_statements, 1, 0.5),
-    "mushroom": Source(partial(mushroom_contexts, "val"), 1.5),
+    "mushroom": Source(partial(mushroom_contexts, "val"), 1.5, 0.2),
 }
 
 
@@ -211,12 +211,12 @@ CALIBRATING = {
 """The most development rows of each language that set thresholds."""
 SEARCHING = {
     "english": {
-        Part("scenarios"): 70,
-        Part("ragtruth-qa"): 40,
-        Part("grounded"): 50,
-        Part("short-replies"): 50,
+        Part("scenarios"): 300,
+        Part("ragtruth-qa"): 250,
+        Part("grounded"): 150,
+        Part("short-replies"): 100,
     },
-    "multilingual": {_other("scenarios"): 4, _other("grounded"): 6, _other("short-replies"): 4},
+    "multilingual": {_other("scenarios"): 16, _other("grounded"): 24, _other("short-replies"): 8},
 }
 """The same, for rows that are checked against a folder."""
 

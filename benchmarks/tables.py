@@ -47,7 +47,7 @@ def factories(names):
     for name in found:
         if name.startswith("paper") and "--published" not in sys.argv:
             recipe = narrowed((registry.ABLATIONS | RECIPES)[name])
-            found[name] = partial(registry.RecipeHead, recipe.answers, recipe.seed)
+            found[name] = partial(registry.RecipeHead, recipe)
     return found
 
 

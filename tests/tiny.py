@@ -58,7 +58,15 @@ RECURRENT = {
         | {f"linear_num_{part}_heads": 2 for part in ("key", "value")},
     ),
 }
+ODD = {
+    "opt-350m": (
+        "opt",
+        {key: SMALL[key] for key in SMALL if key not in ("intermediate_size", "initializer_range")}
+        | {"word_embed_proj_dim": 16, "ffn_dim": 48, "do_layer_norm_before": False},
+    ),
+}
 ENCODERS = {
+    "camembert": ("camembert", SMALL | {"max_position_embeddings": 514}),
     "xlm-roberta": ("xlm-roberta", SMALL),
     "modernbert": (
         "modernbert",
@@ -106,7 +114,7 @@ def byte_tokenizer(causal, padding_side="right"):
 
 
 def build(name, folder, padding_side="right", seed=0, dtype=torch.float32):
-    kind, settings = (CAUSAL | RECURRENT | ENCODERS)[name]
+    kind, settings = (CAUSAL | RECURRENT | ODD | ENCODERS)[name]
     torch.manual_seed(seed)
     loader = transformers.AutoModel if name in ENCODERS else transformers.AutoModelForCausalLM
     model = loader.from_config(transformers.AutoConfig.for_model(kind, **settings))

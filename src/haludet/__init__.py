@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from haludet.detectors.detector import Detector
+    from haludet.detectors.generating import generate
     from haludet.errors import HaludetError
     from haludet.integrations.testing import assert_faithful
     from haludet.records.record import Record
@@ -12,7 +13,16 @@ if TYPE_CHECKING:
     from haludet.training.calibrate import calibrate
     from haludet.training.pipeline import train
 
-__all__ = ["Detector", "HaludetError", "Record", "Verdict", "assert_faithful", "calibrate", "train"]
+__all__ = [
+    "Detector",
+    "HaludetError",
+    "Record",
+    "Verdict",
+    "assert_faithful",
+    "calibrate",
+    "generate",
+    "train",
+]
 
 # Imported on first use, so that `haludet --help` loads no model library.
 _HOMES = {
@@ -22,6 +32,7 @@ _HOMES = {
     "Verdict": "records.verdict",
     "assert_faithful": "integrations.testing",
     "calibrate": "training.calibrate",
+    "generate": "detectors.generating",
     "train": "training.pipeline",
 }
 

@@ -1,4 +1,4 @@
-"""What all methods in a comparison share: one reader, one cached reading and one set of samples."""
+"""What all methods in a comparison share: one reader, its cached readings and one set of samples."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ from haludet.records.record import Record
 
 SAMPLES = 10
 NLI_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-Resource = Literal["reading", "samples"]
+Resource = Literal["reading", "bare reading", "samples"]
 
 
 class Workbench:
@@ -37,8 +37,13 @@ class Workbench:
         """Where samples and finished methods' scores are kept."""
         return self.cache.folder / "comparisons"
 
-    def examples(self, records: Sequence[Record]) -> Iterator[Example]:
-        return read_examples(self.reader, records, None, self.cache)
+    @cached_property
+    def bare_reader(self) -> Reader:
+        """For the methods that were published with no examples and no chat template."""
+        return self.reader.with_bare_prompt()
+
+    def examples(self, records: Sequence[Record], bare: bool = False) -> Iterator[Example]:
+        return read_examples(self.bare_reader if bare else self.reader, records, None, self.cache)
 
     def need_causal(self) -> None:
         if not self.reader.frozen.causal:

@@ -31,7 +31,8 @@ class _Classifier(Method):
         raise NotImplementedError
 
     def model(self) -> Any:
-        network = MLPClassifier((256, 128, 64), max_iter=10, batch_size=32, random_state=0)
+        """It stops when ten epochs bring no gain on a tenth of the rows, and keeps its best."""
+        network = MLPClassifier((256, 128, 64), batch_size=32, early_stopping=True, random_state=0)
         return make_pipeline(StandardScaler(), network)
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
@@ -58,10 +59,11 @@ class Surface(_Classifier):
 class Saplma(_Classifier):
     """Azaria and Mitchell 2023: an MLP on the last token's last-layer state."""
 
+    uses: tuple[Resource, ...] = ("bare reading",)
+
     def features(self, records: Sequence[Record]) -> Array:
-        return np.array(
-            [example.reading.states[-1, -1].copy() for example in self.bench.examples(records)]
-        )
+        examples = self.bench.examples(records, bare=True)
+        return np.array([example.reading.states[-1, -1].copy() for example in examples])
 
 
 class ProbeExact(_Classifier):
@@ -81,16 +83,17 @@ class ProbeExact(_Classifier):
         return np.array(rows)
 
     def model(self) -> Any:
-        return make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
+        return make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=2000))
 
 
 class Mind(_Classifier):
     """Su et al. 2024: no labels. The reader continues a true sentence from before an entity."""
 
+    uses: tuple[Resource, ...] = ("bare reading",)
+
     def features(self, records: Sequence[Record]) -> Array:
-        return np.array(
-            [example.reading.summary.ravel() for example in self.bench.examples(records)]
-        )
+        examples = self.bench.examples(records, bare=True)
+        return np.array([example.reading.summary.ravel() for example in examples])
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
         passages = self.bench.passages or [

@@ -27,7 +27,7 @@ class PTrue(Method):
             for record in records
             for option in ("True", "False")
         ]
-        readings = self.bench.reader.read(asked, ReadingParts((), trajectory=False))
+        readings = self.bench.bare_reader.read(asked, ReadingParts((), trajectory=False))
         chances = [
             r.predictions[:, 0].sum() if isinstance(r, Reading) else np.nan for r in readings
         ]

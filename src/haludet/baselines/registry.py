@@ -13,20 +13,23 @@ from haludet.baselines.bench import Factory, Method, Workbench
 from haludet.errors import HaludetError
 from haludet.metrics.splits import group_ids
 from haludet.probing.answers.head import fit_answer_head
-from haludet.probing.answers.settings import AnswerSettings
 from haludet.records.record import Record
 from haludet.training.recipes import RECIPES, Recipe, load_recipe
 
 
 class RecipeHead(Method):
-    """A recipe's answer head."""
+    """A recipe's answer head, on that recipe's own prompt."""
 
-    def __init__(self, settings: AnswerSettings, seed: int, bench: Workbench) -> None:
+    def __init__(self, recipe: Recipe, bench: Workbench) -> None:
         super().__init__(bench)
-        self._settings, self._seed = settings, seed
+        assert recipe.answers
+        self._settings, self._seed = recipe.answers, recipe.seed
+        is_bare = not (recipe.priming or recipe.chat)
+        self.uses = ("bare reading" if is_bare else "reading",)
+        self._examples = partial(bench.examples, bare=is_bare)
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
-        examples, device = partial(self.bench.examples, records), self.bench.reader.frozen.device
+        examples, device = partial(self._examples, records), self.bench.reader.frozen.device
         self._head, _ = fit_answer_head(
             self._settings, examples, labels, group_ids(records), device, self._seed
         )
@@ -34,7 +37,7 @@ class RecipeHead(Method):
 
     def score(self, records: Sequence[Record]) -> Array:
         batches = (records[at : at + 64] for at in range(0, len(records), 64))
-        return np.concatenate([self._head(list(self.bench.examples(batch))) for batch in batches])
+        return np.concatenate([self._head(list(self._examples(batch))) for batch in batches])
 
 
 def _ablated(base: str, **answers: Any) -> Recipe:
@@ -79,7 +82,7 @@ def find_method(name: str) -> Factory:
         recipe = ABLATIONS.get(name) or load_recipe(name)
         if recipe.answers is None:
             raise HaludetError(f"The recipe {name} has no answer head to compare.")
-        return partial(RecipeHead, recipe.answers, recipe.seed)
+        return partial(RecipeHead, recipe)
     module, _, attribute = name.partition(":")
     if not attribute:
         raise HaludetError(

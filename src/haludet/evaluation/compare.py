@@ -85,15 +85,16 @@ def _remembered(
 
 def _shared_seconds(bench: Workbench, resource: Resource, test: Sequence[Record]) -> float:
     """Timed afresh on a few rows, since the shared work itself may come from the cache."""
-    rows = test[:32] if resource == "reading" else test[:8]
+    rows = test[:8] if resource == "samples" else test[:32]
+    reader = bench.bare_reader if resource == "bare reading" else bench.reader
 
     def work() -> dict[str, Any]:
-        list(bench.reader.read(rows[:2]))
+        list(reader.read(rows[:2]))
         start = time.perf_counter()
-        if resource == "reading":
-            list(bench.reader.read(rows))
-        else:
+        if resource == "samples":
             bench.samples(rows, Journalled(bench.writer.generator))
+        else:
+            list(reader.read(rows))
         return {"seconds": (time.perf_counter() - start) / len(rows)}
 
     return float(_remembered(bench, (resource, [r.fingerprint for r in rows]), work)["seconds"])
@@ -110,6 +111,8 @@ def _run(
         )
         if "samples" in method.uses:
             bench.samples(rows)
+        if "bare reading" in method.uses:
+            fill_cache(bench.bare_reader, rows, ReadingParts(()), bench.cache)
         start = time.perf_counter()
         scores[positions] = method.score(rows)
         seconds += time.perf_counter() - start

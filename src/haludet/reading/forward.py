@@ -173,11 +173,12 @@ class Pass:
 
         def after_block(layer: int, _module: nn.Module, _inputs: Any, output: Any) -> None:
             self._take(layer, output if isinstance(output, Tensor) else output[0])
-            if layer == deepest:
+            if layer == deepest and layer < frozen.depth:
                 raise _DeepEnough
 
         def before_head(_module: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-            self._take(frozen.depth, inputs[0])
+            if not frozen.narrows:
+                self._take(frozen.depth, inputs[0])
             if not self._with_logits:
                 raise _DeepEnough
             needed = torch.cat([self._predictors, self._lasts]).to(inputs[0].device)
@@ -186,7 +187,9 @@ class Pass:
 
         options: dict[str, Any] = {"use_cache": False} if frozen.causal else {}
         with ExitStack() as hooks, suppress(_DeepEnough):
-            for layer, block in enumerate(frozen.blocks[: frozen.depth - 1], start=1):
+            for layer, block in enumerate(
+                frozen.blocks[: frozen.depth - 1 + frozen.narrows], start=1
+            ):
                 if layer in wanted:
                     hooks.enter_context(block.register_forward_hook(partial(after_block, layer)))
             if frozen.causal:

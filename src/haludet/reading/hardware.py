@@ -15,6 +15,10 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def cpu_has(instructions: str) -> bool:
+    return bool(torch.cpu.get_capabilities().get(instructions))
+
+
 def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     """Never float16 unasked: some models' activations pass its largest number."""
     if precision != "auto":
@@ -23,7 +27,7 @@ def choose_dtype(precision: Precision, device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         fast = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        fast = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        fast = device.type == "cpu" and cpu_has("avx512_bf16")
     return torch.bfloat16 if fast else torch.float32
 
 

@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
 
 from haludet.errors import HaludetError, first_line
+
+_SAMPLE = "Karadžić's 1,250 WORDS weren't\n  unbelievable: 中文, हिन्दी."
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -54,6 +57,20 @@ def _folder_digest(folder: Path) -> str:
                 weights.seek(max(size * part // 256 - 4096, 0))
                 digest.update(weights.read(4096))
     return f"local-{digest.hexdigest()[:16]}"
+
+
+def tokenizer_digest(name: str, tokenizer: Any, recorded: str | None) -> str | None:
+    """Of what a local tokenizer does, and not of its files, which another release may write otherwise."""
+    if not Path(name).is_dir():
+        return None
+    behaviour = sorted(tokenizer.get_vocab().items()), tokenizer(_SAMPLE, _SAMPLE)["input_ids"]
+    found = hashlib.sha256(repr(behaviour).encode()).hexdigest()[:16]
+    if recorded not in (None, found):
+        raise HaludetError(
+            f"The tokenizer in {name} has changed since the detector was trained: restore it, or "
+            "train again."
+        )
+    return found
 
 
 def resolve_revision(name: str, revision: str | None) -> str:

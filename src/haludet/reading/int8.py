@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from haludet.reading.hardware import cpu_has
+
 
 class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         # Without VNNI, pairs of products are summed in 16 bits, which full-range weights overflow.
-        largest = 127 if torch.cpu._is_vnni_supported() else 63
+        largest = 127 if cpu_has("avx512_vnni") else 63
         weight = linear.weight.detach().float()
         self.scales = weight.abs().amax(1).clamp(min=1e-12) / largest
         self.zeros = torch.zeros(len(weight), dtype=torch.long)

@@ -14,13 +14,13 @@ from transformers.models.auto import modeling_auto
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError, require
-from haludet.reading.deberta import speed_up_deberta
 from haludet.reading.hardware import choose_device, choose_dtype, reuse_freed_memory
-from haludet.reading.hub import explained, resolve_revision
+from haludet.reading.hub import explained, resolve_revision, tokenizer_digest
 from haludet.reading.int8 import quantize
+from haludet.reading.kernels import gives_stock_results, speed_up
 from haludet.reading.layout import Layout
 from haludet.reading.low_rank import merge_low_rank
-from haludet.reading.products import MIXABLE_TYPES, mix_precisions
+from haludet.reading.products import MIXABLE_TYPES
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.reading.turns import chat_turns
 
@@ -62,6 +62,8 @@ class FrozenModel:
         """`changes` are low-rank factors that fine-tuning found, and join the weights as they load."""
         self.name = str(Path(spec.model).resolve()) if Path(spec.model).is_dir() else spec.model
         self.runtime, self._changes = runtime, changes or {}
+        self.lender: FrozenModel | None = None
+        """The same model under another prompt, whose loaded weights this one uses."""
         revision = resolve_revision(self.name, spec.revision)
         self.config = load_pretrained(transformers.AutoConfig, self.name, revision)
         tokenizer = load_pretrained(transformers.AutoTokenizer, self.name, revision)
@@ -76,19 +78,34 @@ class FrozenModel:
                 f"The tokenizer of {self.name} gives no character offsets: use a model with a "
                 "tokenizer.json."
             )
+        if getattr(text, "altup_num_inputs", 1) > 1:
+            raise HaludetError(
+                f"{self.name} keeps several states for each token and layer, and the heads read "
+                "one: use another reader."
+            )
+        self._is_quantized = bool(getattr(self.config, "quantization_config", None))
+        """The checkpoint itself is."""
+        if self._is_quantized and (spec.quantization or self._changes):
+            raise HaludetError(
+                f"{self.name} is already quantized, so it can be neither quantized again nor "
+                "fine-tuned: use it as it is, or use the checkpoint that it was made from."
+            )
+        digest = tokenizer_digest(self.name, tokenizer, spec.tokenizer)
         self.depth: int = text.num_hidden_layers
         self.vocabulary: int = text.vocab_size
         self.causal = kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and (
             kind not in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES
             or getattr(text, "is_decoder", False)
         )
+        narrower = getattr(text, "word_embed_proj_dim", None)
+        self.narrows = narrower is not None and narrower != text.hidden_size
+        """Its last states are cut down for its head, as in OPT-350m, so the last block's are read."""
         self.pad_id: int = tokenizer.pad_token_id or 0
 
-        # RoBERTa's position table is two entries longer than the text it can take.
+        # The position table of RoBERTa and its kin, such as 514, is two longer than their text.
         positions = getattr(text, "max_position_embeddings", None) or 10**9
-        self.limit = limit = int(
-            min(positions - 2 * ("roberta" in kind), tokenizer.model_max_length)
-        )
+        spare = 2 * ("roberta" in kind or (not self.causal and positions % 64 == 2))
+        self.limit = limit = int(min(positions - spare, tokenizer.model_max_length))
         window = spec.window or min(limit, _LONGEST_DEFAULT_WINDOW)
         if window > limit:
             raise HaludetError(f"{self.name} reads {limit} tokens at most, not {window}.")
@@ -109,6 +126,7 @@ class FrozenModel:
         self.spec = ReaderSpec(
             model=self.name,
             revision=revision,
+            tokenizer=digest,
             quantization=spec.quantization,
             window=window,
             primed=primed,
@@ -124,7 +142,9 @@ class FrozenModel:
                 self.dtype == torch.bfloat16
                 or (self.device.type, self.dtype) == ("cpu", torch.float32)
             )
-            and not (runtime.device_map or runtime.compile or spec.quantization)
+            and not (
+                runtime.device_map or runtime.compile or spec.quantization or self._is_quantized
+            )
         )
 
     def check_layers(self, layers: Iterable[int]) -> None:
@@ -147,7 +167,40 @@ class FrozenModel:
         return load_pretrained(transformers.AutoTokenizer, self.name, self.spec.revision)
 
     @cached_property
+    def line_ends(self) -> list[int]:
+        """The tokens that hold a line break, and the one that ends a text."""
+        pieces = self.layout.tokenizer.decode_batch([[id_] for id_ in range(self.vocabulary)])
+        ends = [id_ for id_, piece in enumerate(pieces) if "\n" in piece]
+        return [id_ for id_ in (*ends, self.tokenizer.eos_token_id) if id_ is not None]
+
+    @cached_property
+    def _weight_samples(self) -> dict[str, torch.Tensor]:
+        """The start of each of the last layer's weights. The files are mapped, so little is read."""
+        stock = load_pretrained(transformers.AutoModelForCausalLM, self.name, self.spec.revision)
+        weights = self.find_blocks(stock)[-1].named_parameters()
+        return {name: weight.flatten()[:64].float().clone() for name, weight in weights}
+
+    def check_same(self, model: Any) -> None:
+        """Refuse a copy that someone else loaded, if its states would differ from ours."""
+        is_quantized = bool(getattr(model, "is_quantized", False))
+        theirs = dict(self.find_blocks(model)[-1].named_parameters())
+        has_same_weights = is_quantized or all(
+            name in theirs
+            and torch.allclose(theirs[name].flatten()[:64].float().cpu(), own, rtol=0.01, atol=1e-6)
+            for name, own in self._weight_samples.items()
+        )
+        is_alike = is_quantized == bool(self.spec.quantization or self._is_quantized)
+        if model.training or not (has_same_weights and is_alike):
+            raise HaludetError(
+                f"The detector needs {self.name} in evaluation mode, with the weights and the "
+                f"quantization that it was trained on (revision {self.spec.revision}): load it so, "
+                "or pass its name."
+            )
+
+    @cached_property
     def module(self) -> Any:
+        if self.lender:
+            return self.lender.module
         stored = (self.config.dtype or torch.float32) if self._mixed else self.dtype
         options: dict[str, Any] = {"dtype": stored, "config": self.config}
         if self.runtime.device_map is not None:
@@ -156,7 +209,7 @@ class FrozenModel:
                 "device_map": self.runtime.device_map,
                 "offload_folder": self._offloaded.name,
             }
-        elif self.spec.quantization in ("8bit", "4bit"):
+        elif self.spec.quantization in ("8bit", "4bit") or self._is_quantized:
             options["device_map"] = {"": self.device}
         if "device_map" in options:
             require("accelerate", "large")
@@ -187,16 +240,22 @@ class FrozenModel:
 
     def trainable_copy(self) -> Any:
         """The stock encoder in float32, for a recipe that fine-tunes it."""
+        if self._is_quantized:
+            raise HaludetError(
+                f"{self.name} is already quantized: fine-tune the checkpoint that it was made from."
+            )
         return load_pretrained(
             transformers.AutoModel, self.name, self.spec.revision, dtype=torch.float32
         )
 
     def with_fast_kernels(self, model: Any) -> Any:
-        if self._mixed:
-            mix_precisions(model, self.dtype)
-        if self.runtime.device_map is None:
-            speed_up_deberta(model.base_model, self.layout.window)
-        blocks = self.find_blocks(model)
+        blocks, products = self.find_blocks(model), self.dtype if self._mixed else None
+        is_plain = not (self.runtime.device_map or getattr(model, "is_quantized", False))
+        if is_plain and (self._mixed or self.config.model_type == "deberta-v2"):
+            if gives_stock_results(model, blocks, products):
+                speed_up(model, self.layout.window, products)
+            else:
+                model.to(self.dtype)
         if self.spec.quantization == "int8":
             quantize(blocks)
         if self.runtime.compile:

@@ -14,7 +14,7 @@ from haludet.reading.attention import use_mixed_attention
 
 _GATED_TYPES = ("llama", "mistral", "qwen2", "qwen3")
 # Other models may make a constant or a cast in their weights' precision.
-MIXABLE_TYPES = (*_GATED_TYPES, "deberta-v2", "xlm-roberta")
+MIXABLE_TYPES = (*_GATED_TYPES, "bert", "deberta-v2", "xlm-roberta")
 _OUTPUTS_AT_ONCE = 4096
 _X86 = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from haludet.errors import HaludetError, RowError
+from haludet.errors import HaludetError, RowError, first_line
 from haludet.reading.batching import PackedSequence, packed_sequences, single_sequences, take_batch
 from haludet.reading.cache import ReadingCache
 from haludet.reading.forward import Pass, WindowValues
@@ -47,7 +47,17 @@ class Reader:
         """Cached readings hold these at least, so that recipes and baselines can share them."""
         self.tokens_run = 0
         """How many tokens, padding included, have gone through the model."""
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
+        """Held while the model runs, because reading puts hooks on it."""
+
+    def with_bare_prompt(self) -> "Reader":
+        """The same weights with the paper's prompt: no examples, and no chat template."""
+        spec = self.spec.model_copy(update={"primed": False, "chat": False})
+        if spec == self.spec:
+            return self
+        bare = Reader(spec, self.frozen.runtime)
+        bare.frozen.lender, bare.lock = self.frozen, self.lock
+        return bare
 
     def layers_at(self, depths: Iterable[float]) -> tuple[int, ...]:
         return tuple(sorted({max(1, math.floor(d * self.frozen.depth + 0.5)) for d in depths}))
@@ -117,7 +127,7 @@ class Reader:
                 windows += row.windows
                 owners += [(merger, number) for number in range(len(row.windows))]
         if windows:
-            with self._lock:
+            with self.lock:
                 for member, values in self._run(self._sequences(windows), windows, parts):
                     merger, number = owners[member]
                     merger.add(number, values)
@@ -157,9 +167,11 @@ class Reader:
         tokens = len(batch) * len(batch[0].ids)
         try:
             started = Pass(self.frozen, batch, windows, parts)
-        except (RuntimeError, MemoryError) as error:
+        except (RuntimeError, IndexError, MemoryError) as error:
             if not is_out_of_memory(error):
-                raise
+                raise HaludetError(
+                    f"{self.spec.model} can't serve as a reader ({first_line(error)}): use another."
+                ) from error
             if len(batch) == 1:
                 if len(batch[0].members) == 1:
                     raise HaludetError(

@@ -19,6 +19,8 @@ class ReaderSpec(BaseModel):
     """A Hugging Face model id or a local folder."""
     revision: str | None = None
     """A Hub commit, or a digest of a local folder's weights."""
+    tokenizer: str | None = Field(default=None, repr=False)
+    """A digest of a local folder's tokenizer. A Hub commit covers its own."""
     quantization: Quantization | None = None
     """`int8` is per-token integer arithmetic on a CPU; `8bit` and `4bit` load with bitsandbytes."""
     window: int | None = Field(default=None, ge=32)
@@ -30,7 +32,8 @@ class ReaderSpec(BaseModel):
 
     @property
     def identity(self) -> str:
-        return repr(self) + " primed" * self.primed + (f" {self.chat}" if self.chat else "")
+        parts = repr(self), self.primed and "primed", self.chat, self.tokenizer
+        return " ".join(str(part) for part in parts if part)
 
 
 class Runtime(BaseModel):

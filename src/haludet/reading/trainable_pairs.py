@@ -10,6 +10,7 @@ from haludet.arrays import Array
 from haludet.errors import HaludetError
 from haludet.reading.cache import ReadingCache
 from haludet.reading.deberta import speed_up_deberta
+from haludet.reading.kernels import gives_stock_results
 from haludet.reading.low_rank import add_low_rank, merge_low_rank
 from haludet.reading.model import FrozenModel
 from haludet.reading.pair_encoding import Batch, EncodedPair, batch_of
@@ -36,6 +37,8 @@ class TrainablePairs:
                 f"The layers of {frozen.name} share their weights, so they can't be tuned apart: "
                 "use another encoder."
             )
+        is_deberta = frozen.config.model_type == "deberta-v2"
+        is_faster = is_deberta and gives_stock_results(encoder, blocks, None)
         learning = {
             k: v for k, v in start.changes.items() if int(k.split(".")[0]) >= first_tuned - 1
         }
@@ -47,7 +50,8 @@ class TrainablePairs:
         blocks.load_state_dict(as_tensors(learning), strict=False)
         self.changes = {k: v for k, v in blocks.named_parameters() if v.requires_grad}
         """By their names within the stock layers, which the faster attention then alters."""
-        speed_up_deberta(encoder, frozen.layout.window, trainable=True)
+        if is_faster:
+            speed_up_deberta(encoder, frozen.layout.window, trainable=True)
         self.network = PairNetwork(encoder, blocks, start)
         self.network.hints.requires_grad_(start.hinted_layer >= first_tuned)
         self._below = f"{frozen.spec.identity} {start.digest} below {first_tuned}"

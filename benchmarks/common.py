@@ -15,8 +15,12 @@ from haludet.generation.journal import Journalled
 from haludet.metrics.splits import group_ids
 from haludet.records.record import Record
 
-CAUSAL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CAUSAL_READERS = {
+    size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")
+}
+CAUSAL = CAUSAL_READERS["360M"]
 ENCODER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+SMALL_ENCODER = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
 ENGLISH_ENCODER = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 LARGE_ENCODER = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -94,9 +98,9 @@ def without_context(records):
     return with_fields(records, context=())
 
 
-def own_answers(part, pairs=False):
+def own_answers(part, pairs=False, reader=CAUSAL):
     """The causal reader's greedy answers to `questions/triviaqa.{part}`, generated once."""
-    model = Journalled(open_generator(CAUSAL), work_folder() / "own-answers.journal")
+    model = Journalled(open_generator(reader), work_folder() / f"{Path(reader).name}.journal")
     questions = read_records([data_folder() / f"questions/triviaqa.{part}.jsonl"], needs="question")
     return generate(questions, model, pairs=pairs)
 

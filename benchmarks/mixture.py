@@ -143,9 +143,9 @@ def facts(lang, rows):
     return from_source("facts", sample(load(f"facts/{lang}.train"), rows))
 
 
-def natural_questions():
+def natural_questions(count):
     """Thinned to TriviaQA's one wrong answer in six, or a question's style would give its odds away."""
-    rows = sample(load("judged/nq.train"), 1600)
+    rows = sample(load("judged/nq.train"), count)
     right, wrong = ([record for record in rows if record.label == label] for label in (0, 1))
     return from_source("judged-nq", right + random.Random(0).sample(wrong, len(right) // 5))
 
@@ -171,11 +171,11 @@ def chat_replies():
     return from_source("halueval-general", with_fields(short[:130], spans=None))
 
 
-def english():
+def english(natural=1600):
     statements = facts("en", 800)
     return [
         *from_source("judged-triviaqa", load("judged/triviaqa.train")),
-        *natural_questions(),
+        *natural_questions(natural),
         *real_statements(),
         *chat_replies(),
         # A few keep their spans: more would teach the span head that the last word is the wrong one.

@@ -1,6 +1,7 @@
 """The training and test rows of the method tables, at sizes that two cores can finish."""
 
 from benchmarks.common import (
+    CAUSAL,
     load,
     own_answers,
     sample,
@@ -28,8 +29,8 @@ def judged():
     return load("judged/triviaqa.train"), load("judged/triviaqa.test")
 
 
-def own():
-    return own_answers("train").records, own_answers("test").records
+def own(reader=CAUSAL):
+    return tuple(own_answers(part, reader=reader).records for part in ("train", "test"))
 
 
 def french():

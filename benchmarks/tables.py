@@ -45,19 +45,18 @@ SAMPLED_ROWS = {"halueval": 60, "pairs": 60, "judged": 80, "own": 80}
 def factories(names):
     found = {name: registry.find_method(name) for name in names}
     for name in found:
-        if name.startswith("paper") and "--published" not in sys.argv:
+        if name.startswith("paper") and "--narrow" in sys.argv:
             recipe = narrowed((registry.ABLATIONS | RECIPES)[name])
             found[name] = partial(registry.RecipeHead, recipe)
     return found
 
 
-def run(names, training, test, recipe="default"):
+def run(names, training, test, recipe="default", model=CAUSAL):
     passages = [
         r.answer for r in load("judged/nq.train") if not r.label and 50 < len(r.answer) < 110
     ]
-    reader = Reader(RECIPES[recipe].reader_spec(training, model=CAUSAL))
-    bench = Workbench(reader, passages=passages[:900:6])
-    return compare(bench, factories(names), training, test).methods
+    reader = Reader(RECIPES[recipe].reader_spec(training, model=model))
+    return compare(Workbench(reader, passages=passages), factories(names), training, test).methods
 
 
 def paired(test, scores, reference):

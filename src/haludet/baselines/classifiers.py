@@ -1,13 +1,12 @@
 """Baselines that classify one vector for each answer."""
 
+import copy
 import random
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import regex
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -17,28 +16,40 @@ from haludet.arrays import Array
 from haludet.baselines.bench import Method, Resource
 from haludet.errors import HaludetError
 from haludet.generation.requests import Request
+from haludet.metrics.classification import auroc
 from haludet.metrics.shortcuts import surface_features, surface_model
 from haludet.metrics.spans import runs
+from haludet.metrics.splits import assign_folds, group_ids
 from haludet.records.record import Record
 from haludet.records.text import sentences, words
 
+_PATIENCE, _MOST_EPOCHS = 15, 200
 _MIND_PASSAGES = 1_000
 _ENTITY = regex.compile(r"(?<=\p{Ll},? )(?:\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*|\d+)")
+
+
+def _trained_mlp(features: Array, labels: Array, groups: Array) -> Any:
+    """At its best epoch by AUROC on an eighth of the questions. Accuracy would barely move."""
+    scaler, held = StandardScaler().fit(features), assign_folds(groups, labels, 8) == 0
+    network = MLPClassifier((256, 128, 64), batch_size=32, random_state=0)
+    x, best, scores = scaler.transform(features), network, list[float]()
+    while not scores or len(scores) < min(np.argmax(scores) + _PATIENCE, _MOST_EPOCHS):
+        network.partial_fit(x[~held], labels[~held], classes=[0, 1])
+        scores.append(auroc(labels[held], network.predict_proba(x[held])[:, 1]))
+        if scores[-1] >= max(scores):
+            best = copy.deepcopy(network)
+    return make_pipeline(scaler, best)
 
 
 class _Classifier(Method):
     def features(self, records: Sequence[Record]) -> Array:
         raise NotImplementedError
 
-    def model(self) -> Any:
-        """It stops when ten epochs bring no gain on a tenth of the rows, and keeps its best."""
-        network = MLPClassifier((256, 128, 64), batch_size=32, early_stopping=True, random_state=0)
-        return make_pipeline(StandardScaler(), network)
+    def trained(self, features: Array, labels: Array, groups: Array) -> Any:
+        return _trained_mlp(features, labels, groups)
 
     def fit(self, records: Sequence[Record], labels: Array) -> Self:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            self._fitted = self.model().fit(self.features(records), labels)
+        self._fitted = self.trained(self.features(records), labels, group_ids(records))
         return self
 
     def score(self, records: Sequence[Record]) -> Array:
@@ -52,8 +63,8 @@ class Surface(_Classifier):
     def features(self, records: Sequence[Record]) -> Array:
         return surface_features(records)
 
-    def model(self) -> Any:
-        return surface_model()
+    def trained(self, features: Array, labels: Array, groups: Array) -> Any:
+        return surface_model().fit(features, labels)
 
 
 class Saplma(_Classifier):
@@ -82,8 +93,9 @@ class ProbeExact(_Classifier):
             rows.append(states[end - 1, states.shape[1] // 2].copy())
         return np.array(rows)
 
-    def model(self) -> Any:
-        return make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=2000))
+    def trained(self, features: Array, labels: Array, groups: Array) -> Any:
+        probe = LogisticRegression(C=0.01, max_iter=2000)
+        return make_pipeline(StandardScaler(), probe).fit(features, labels)
 
 
 class Mind(_Classifier):

@@ -1,15 +1,7 @@
-"""The CPU rows of docs/speed.md, side by side in one run: python -m benchmarks.speed [SECTION...]
-
-LettuceDetect runs from its own environment: set LETTUCE_PYTHON to that environment's python.
-"""
+"""Speed without evidence, side by side in one run: python -m benchmarks.speed [SECTION...]"""
 
 import json
-import os
-import subprocess
-import sys
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,10 +9,8 @@ import transformers
 from sklearn import ensemble
 
 import haludet
-from benchmarks import splits
 from benchmarks.common import (
     CAUSAL,
-    ENCODER,
     load,
     run_sections,
     without_context,
@@ -33,6 +23,7 @@ from haludet.reading.cache import ReadingCache
 from haludet.reading.products import fastest_product
 from haludet.reading.reader import Reader
 from haludet.reading.settings import ReaderSpec, Runtime
+from haludet.records.record import Record
 from haludet.training.recipes import RECIPES
 
 FLOAT32 = Runtime(precision="float32", device="cpu")
@@ -84,78 +75,41 @@ def reading():
 
 
 def checking():
-    sets = {
-        "english, without context": load("judged/triviaqa.test")[:64],
-        "english, RAGTruth": splits.ragtruth_for_timing(),
-    }
-    for name, own in sets.items():
-        detector = haludet.Detector.from_pretrained("english")
-        detector.check_many(own[:2])
-        models = detector.checker_for(own[0]).models
-        reader, spent = models.verifier.reader if own[0].context else models, []
-
-        def timed_read(*arguments, read=reader._read, spent=spent):
-            start, result = time.perf_counter(), list(read(*arguments))
-            spent.append(time.perf_counter() - start)
-            return result
-
-        reader._read = timed_read
-        lines = [json.dumps(row.as_row() | {"lang": None}) for row in own]
-        whole = seconds(
-            lambda d=detector, lines=lines: [
-                v.model_dump_json() for v in d.stream(map(json.loads, lines))
-            ]
-        )
-        print(
-            f"{name}: {len(own) / whole:.2f} rows/s, {1 - sum(spent) / whole:.1%} of it outside the reader"
-        )
-        print(
-            f"{name}: one row in "
-            f"{np.median([seconds(lambda d=detector, r=r: d.check_many([r])) for r in own[:7]]):.3f} s"
-        )
+    rows, detector = load("judged/triviaqa.test")[:64], haludet.Detector.from_pretrained("english")
+    detector.check_many(rows[:2])
+    lines = [json.dumps(row.as_row() | {"lang": None}) for row in rows]
+    whole = seconds(lambda: [v.model_dump_json() for v in detector.stream(map(json.loads, lines))])
+    alone = np.median([seconds(partial(detector.check_many, [row])) for row in rows[:7]])
+    print(f"english: {len(rows) / whole:.2f} rows/s, and one row in {alone:.3f} s")
 
 
-def _against(command, peer):
-    """RAGTruth rows through `check_many`, and through a peer's script that prints its rows a second."""
-    rows = splits.ragtruth_for_timing()
-    given = json.dumps([[row.passages, row.question, row.answer] for row in rows])
-    theirs = float(subprocess.check_output(command, input=given, text=True).split()[-1])
-    detector = haludet.Detector.from_pretrained()
-    detector.check_many(rows[:1])  # As the peer warms up.
-    ours = len(rows) / seconds(partial(detector.check_many, rows))
-    report("check_many on RAGTruth", peer, theirs, ours, "rows/s")
-
-
-def lettuce():
-    script = Path(__file__).with_name("peer_lettuce.py")
-    _against([os.environ["LETTUCE_PYTHON"], script], "LettuceDetect")
-
-
-def whole_answers():
-    """Against haludet 0.2, which reads whole answers. `HALUDET_0_2` names a checkout's src folder."""
-    script = Path(__file__).with_name("peer_whole_answers.py")
-    _against([sys.executable, script, os.environ["HALUDET_0_2"]], "haludet 0.2")
+def generating():
+    """`haludet.generate` against the same stock model writing the same text alone."""
+    detector = haludet.Detector.from_pretrained("english", precision="float32")
+    model = transformers.AutoModelForCausalLM.from_pretrained(CAUSAL, dtype=torch.float32)
+    frozen = detector.checkers[0].models.frozen
+    questions = [row.question for row in load("judged/nq.test")[:400:40]]
+    haludet.generate(model, "Who?", detector, max_new_tokens=2)
+    for tokens in (8, 64):
+        options, spent = {"max_new_tokens": tokens, "min_new_tokens": tokens}, []
+        for question in questions:
+            (row,) = frozen.layout.tokenize([Record(question=question, answer="A")])
+            ids = torch.tensor([row.windows[0].ids[: row.windows[0].answer.start]])
+            alone = torch.inference_mode()(partial(model.generate, ids, **options))
+            judged = partial(haludet.generate, model, question, detector, **options)
+            spent.append([seconds(alone), seconds(judged)])
+        report(f"{tokens} tokens with a verdict", "generating alone", *np.mean(spent, 0), "s")
 
 
 def cold():
     question = ["--question", "Who wrote the novel Dracula?", "--answer", "Bram Stoker"]
-    for name, loader, more in (
-        (CAUSAL, "AutoModelForCausalLM", []),
-        (ENCODER, "AutoModel", ["--context", "Stoker wrote Dracula."]),
-    ):
-        code = (
-            f"import transformers as t; t.AutoTokenizer.from_pretrained({name!r}); "
-            f"t.{loader}.from_pretrained({name!r}, dtype='float32')"
-        )
-        plain, _ = min(measured("-c", code) for _ in range(2))
-        ours, peak = min(measured("-m", "haludet", "check", *question, *more) for _ in range(2))
-        report(
-            f"One cold answer, {name.split('/')[1][:12]}, {peak:.0f} MB",
-            "loading the reader",
-            plain,
-            ours,
-            "s",
-        )
+    code = (
+        f"import transformers as t; t.AutoTokenizer.from_pretrained({CAUSAL!r}); "
+        f"t.AutoModelForCausalLM.from_pretrained({CAUSAL!r}, dtype='float32')"
+    )
+    plain, _ = min(measured("-c", code) for _ in range(2))
+    ours, peak = min(measured("-m", "haludet", "check", *question) for _ in range(2))
+    report(f"One cold answer, {peak:.0f} MB", "loading the reader", plain, ours, "s")
     print(f"--help: {measured('-m', 'haludet', '--help')[0]:.2f} s")
 
 
@@ -209,4 +163,4 @@ def training():
 
 if __name__ == "__main__":
     print("| Path | Against | Theirs | Ours | Ratio |\n|---|---|---|---|---|")
-    run_sections(reading, checking, lettuce, whole_answers, cold, memory, paper, training)
+    run_sections(reading, checking, generating, cold, memory, paper, training)

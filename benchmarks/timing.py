@@ -27,7 +27,7 @@ def best_of(runs, work):
     return min(seconds(work) for _ in range(runs))
 
 
-def measured(*arguments):
+def measured(*arguments, env=None):
     """The seconds and peak megabytes of a fresh Python process."""
     # A child starts with its parent's peak, so a small process stands between.
     launcher = (
@@ -37,7 +37,7 @@ def measured(*arguments):
     )
     command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
     start = time.perf_counter()
-    peak = subprocess.check_output(command)
+    peak = subprocess.check_output(command, env=env)
     return time.perf_counter() - start, int(peak) / 1024
 
 

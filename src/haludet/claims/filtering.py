@@ -23,14 +23,28 @@ _QUESTION_END = regex.compile(r"[?？؟]\W*$")
 _SURELY_NOTHING = 0.7
 _CLAUSE_SURELY_CLAIMS = 0.1
 _NOTHING_DESPITE_NUMBER = 0.97
+_START = 16
+_LOST_SHARE = 0.01
+"""Of the sentences that claim nothing, the share that their words alone may pass as claims."""
 
 
-def _features(texts: Sequence[str], embedder: Embedder) -> Array:
+def _form(texts: Sequence[str]) -> Array:
     form = [
         (bool(_QUESTION_END.search(text)), text.endswith((":", "：")), np.log1p(word_count(text)))
         for text in texts
     ]
-    return np.hstack([embedder.sentences(texts), np.reshape(form, (-1, 3))])
+    return np.reshape(form, (-1, 3))
+
+
+def _word_features(texts: Sequence[str], embedder: Embedder) -> Array:
+    """Of the whole text and of its start. No layer of the model runs."""
+    whole, _, _ = embedder.words(texts)
+    start, _, _ = embedder.words([text[:_START] for text in texts])
+    return np.hstack([whole, start, _form(texts)])
+
+
+def _sentence_features(texts: Sequence[str], embedder: Embedder) -> Array:
+    return np.hstack([embedder.sentences(texts), _form(texts)])
 
 
 def _shrugs(text: str) -> bool:
@@ -38,26 +52,55 @@ def _shrugs(text: str) -> bool:
     return word_count(text) <= 3 and is_refusal(text)
 
 
-class ClaimFilter(Fitted):
-    """A logistic model on sentence vectors that are aligned across languages."""
-
+class _Logistic(Fitted):
     scaler: Scaler
     weights: Stored
     bias: float
 
     @classmethod
-    def fit(cls, texts: Sequence[str], claims_nothing: Array, embedder: Embedder) -> Self:
+    def fit(cls, values: Array, labels: Array, strength: float) -> Self:
         from sklearn.linear_model import LogisticRegression
 
-        values = _features(texts, embedder)
         scaler = Scaler.standard(values)
-        model = LogisticRegression(C=0.03, max_iter=500).fit(scaler(values), claims_nothing)
+        model = LogisticRegression(C=strength, max_iter=500).fit(scaler(values), labels)
         return cls(scaler=scaler, weights=model.coef_[0], bias=float(model.intercept_[0]))
 
+    def __call__(self, values: Array) -> Array:
+        return sigmoid(self.scaler(values) @ self.weights + self.bias)
+
+
+class ClaimFilter(Fitted):
+    """The chance that a text claims nothing, from vectors that are aligned across languages."""
+
+    by_words: _Logistic
+    plain_below: float
+    """A text with a lower chance by its words is a claim, and the model need not read it."""
+    by_sentence: _Logistic
+
+    @classmethod
+    def fit(cls, texts: Sequence[str], claims_nothing: Array, embedder: Embedder) -> Self:
+        words, folds = _word_features(texts, embedder), np.arange(len(texts)) // 20 % 5
+        held_out = [
+            _Logistic.fit(words[folds != fold], claims_nothing[folds != fold], 0.003)(
+                words[(folds == fold) & claims_nothing]
+            )
+            for fold in range(5)
+        ]
+        return cls(
+            by_words=_Logistic.fit(words, claims_nothing, 0.003),
+            plain_below=float(np.quantile(np.concatenate(held_out), _LOST_SHARE)),
+            by_sentence=_Logistic.fit(_sentence_features(texts, embedder), claims_nothing, 0.03),
+        )
+
     def _chances(self, texts: Sequence[str], embedder: Embedder) -> dict[str, float]:
-        distinct = list(dict.fromkeys(texts))
-        log_odds = self.scaler(_features(distinct, embedder)) @ self.weights + self.bias
-        return dict(zip(distinct, sigmoid(log_odds).tolist(), strict=True))
+        if not (distinct := list(dict.fromkeys(texts))):
+            return {}
+        chances = self.by_words(_word_features(distinct, embedder))
+        doubtful = np.flatnonzero(chances >= self.plain_below)
+        chances[doubtful] = self.by_sentence(
+            _sentence_features([distinct[at] for at in doubtful], embedder)
+        )
+        return dict(zip(distinct, chances.tolist(), strict=True))
 
     def _claiming_nothing(self, texts: Sequence[str], embedder: Embedder) -> set[str]:
         """The texts of which that is sure, clause by clause.

@@ -1,8 +1,8 @@
-FROM python:3.11-slim
+FROM python:3.15-slim
 
 # For a GPU, name a CUDA index or https://pypi.org/simple.
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.11,<3"
+RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.16,<3"
 
 WORKDIR /opt/haludet
 COPY pyproject.toml README.md LICENSE ./

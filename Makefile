@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint browser
@@ -15,10 +15,8 @@ lint: .venv/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# torch goes in first, so that no other package pulls in another build of it.
-.venv/ready: pyproject.toml requirements-dev.txt tests/integrations/peers.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q $$(grep "^torch==" requirements-dev.txt)
+.venv/ready: .python-version pyproject.toml requirements-dev.txt tests/integrations/peers.txt
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -r requirements-dev.txt -e ".[all]"
 	$(BIN)/pip install -q --upgrade --no-deps --target .venv/peers -r tests/integrations/peers.txt
 	touch $@

@@ -33,7 +33,7 @@ def first_line(error: BaseException) -> str:
     return lines[0].rstrip(".")[:300] if lines else type(error).__name__
 
 
-def validated(model: type[Settings], values: Mapping[str, Any]) -> Settings:
+def validated[Settings](model: type[Settings], values: Mapping[str, Any]) -> Settings:
     """Settings from users' values, with pydantic's complaint as one sentence."""
     try:
         return model(**values)

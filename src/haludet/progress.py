@@ -13,7 +13,9 @@ log = logging.getLogger("haludet")
 _SECONDS_BETWEEN_LINES = 30
 
 
-def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def track[Item](
+    items: Iterable[Item], description: str, total: int | None = None
+) -> Iterator[Item]:
     """`items`, with a bar on a terminal and a line now and then in a log, once the work proves long."""
     # With miniters, the bar keeps moving when slow items follow quick ones, as after a resume.
     bar = tqdm(items, description, total, disable=None, delay=2, leave=False, miniters=1)

@@ -115,4 +115,4 @@ def test_a_detector_with_two_checkers_warms_both_up(monkeypatch):
     detector = Detector.from_pretrained("detector")
     detector.warm_up()
     probing, claims = (checker.models for checker in detector.checkers)
-    assert probing.tokens_run > 0 and claims.verifier.reader.layers_run > 0
+    assert probing.tokens_run > 0 and claims.verifier.reader.tokens_run > 0

@@ -76,7 +76,7 @@ def test_a_phoenix_frame_of_spans():
     ]
     other = spans[0] | {"context.trace_id": "another", "context.span_id": "9"}
     ids = [{"context.trace_id": "t", "context.span_id": f"s{n}"} for n in range(3)]
-    frame = pandas.DataFrame([*map(dict.__or__, spans, ids), other])
+    frame = pandas.DataFrame([*map(dict.__or__, spans, ids, strict=True), other])
     chain, step, model, alone = to_records(frame)
     assert (chain.id, chain.question, chain.answer, chain.passages) == (
         "s0",

@@ -20,7 +20,7 @@ PAIRS = [
 
 def randomly_tuned(folder, first=1):
     frozen = pair_encoder(ReaderSpec(model=folder), RUNTIME, {})
-    start = Tuning(hinted_layer=first, head_layers=(2, 3))
+    start = Tuning(hinted_layer=first)
     torch.manual_seed(0)
     reader = TrainablePairs(frozen, start, first, 4, ReadingCache())
     with torch.no_grad():
@@ -41,7 +41,7 @@ def test_layers_run_in_parts_give_the_stock_states(model, name):
         encoder(**inputs)
         first, _, last = stock
         upper = LayerRange(encoder, blocks)(inputs, range(2, 4), lambda _: first)
-    assert sorted(upper) == [2, 3] and torch.allclose(upper[3], last, atol=1e-6)
+    assert torch.allclose(upper, last, atol=1e-6)
 
 
 @pytest.mark.parametrize(("name", "first"), [("deberta", 1), ("deberta", 2), ("modernbert", 2)])
@@ -49,32 +49,11 @@ def test_merged_weights_read_as_the_trained_ones_did(model, name, first):
     trained = randomly_tuned(model(name), first)
     encoded = [encode_pair(pair, trained.frozen) for pair in PAIRS]
     with torch.no_grad():
-        heads = trained(encoded, batch_of(encoded, 96, trained.frozen))
+        outputs = trained(encoded, batch_of(encoded, 96, trained.frozen))
     reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
-    read = np.array([reading.wrong for reading in reader.read(PAIRS)])
-    assert read == pytest.approx(torch.stack([x.wrong for x in heads], 1).cpu().numpy(), abs=5e-3)
-    assert read.std(0).min() > 0.02
-
-
-def test_only_the_pairs_below_the_exit_stop_early(model):
-    trained = randomly_tuned(model("deberta"))
-    reader = PairReader(trained.frozen.spec, RUNTIME, trained.tuning())
-    whole, stopped = MemoryCache(), MemoryCache()
-
-    def read(cache, exits=()):
-        before = reader.layers_run
-        scores = [reading.wrong.tolist() for reading in reader.read(PAIRS, cache, exits)]
-        return scores, reader.layers_run - before
-
-    full, all_layers = read(whole)
-    lowest, second, _ = sorted(scores[0] for scores in full)
-    exits = [(lowest + second) / 2]
-    expected = [pytest.approx(own[: 1 + (own[0] > lowest)], abs=1e-5) for own in full]
-    early, fewer_layers = read(stopped, exits)
-    assert early == expected and 0 < fewer_layers < all_layers
-    # A cached reading serves any exits that stop no later than it did.
-    assert read(whole, exits) == (expected, 0)
-    assert read(stopped)[0] == [pytest.approx(own, abs=1e-5) for own in full]
+    read = np.array([reading.wrong[0] for reading in reader.read(PAIRS)])
+    assert read == pytest.approx(outputs.wrong.cpu().numpy(), abs=5e-3)
+    assert read.std() > 0.02
 
 
 def test_a_reader_offers_to_pause_before_each_batch(model):
@@ -87,7 +66,7 @@ def test_a_reader_offers_to_pause_before_each_batch(model):
     trained, cache = randomly_tuned(model("deberta")), Counting()
     one_at_a_time = RUNTIME.model_copy(update={"token_budget": 1})
     list(PairReader(trained.frozen.spec, one_at_a_time, trained.tuning()).read(PAIRS, cache))
-    assert cache.pauses == len(PAIRS) * len(trained.head_layers)
+    assert cache.pauses == len(PAIRS)
 
 
 def test_a_small_window_cuts_the_evidence_and_keeps_the_claim(model):

@@ -115,11 +115,22 @@ def test_a_teacher_alone_can_teach_where_the_error_is(folder, model):
 
 
 @pytest.mark.parametrize(
-    ("plain", "doubted", "exits"), [(900, 600, (1.0,)), (100, 600, ()), (900, 99, ())]
+    ("plain", "doubted", "limit"), [(900, 600, -1.0), (100, 600, None), (900, 99, None)]
 )
-def test_an_early_exit_must_be_safe_and_worth_it(plain, doubted, exits):
-    by_head = np.array([[-3.0, -3.0]] * plain + [[1.0, 2.0]] * doubted)
-    assert claim_scale._exits(by_head, layers=(4, 12)) == exits
+def test_a_screen_must_be_safe_and_worth_it(plain, doubted, limit):
+    by_screen, by_verifier = np.array([[-3.0, -3.0]] * plain + [[-1.0, 2.0]] * doubted).T
+    assert claim_scale._clearing_limit(by_screen, by_verifier) == limit
+
+
+def test_a_screen_spares_the_verifier_the_plain_claims(model, monkeypatch, tmp_path):
+    monkeypatch.setattr(claim_scale, "_FEWEST_DOUBTED", 5)
+    recipe = QUICK.with_settings(claims={"screen": model("xlm-roberta")})
+    haludet.train(ROWS, model("deberta"), recipe).save_pretrained(tmp_path / "screened")
+    detector = Detector.from_pretrained(tmp_path / "screened")
+    assert model("xlm-roberta") in [spec.model for spec in detector.readers()]
+    assert evaluate(detector, FRESH).answers["all"]["auroc"].value > 0.95
+    verifier = detector.checkers[0].models.verifier
+    assert 0 < verifier.reader.tokens_run < 0.5 * verifier.screen.reader.tokens_run
 
 
 def test_its_detector_needs_evidence(folder):

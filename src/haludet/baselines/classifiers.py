@@ -94,7 +94,7 @@ class ProbeExact(_Classifier):
         return np.array(rows)
 
     def trained(self, features: Array, labels: Array, groups: Array) -> Any:
-        probe = LogisticRegression(C=0.01, max_iter=2000)
+        probe = LogisticRegression(alpha=100, max_iter=2000)
         return make_pipeline(StandardScaler(), probe).fit(features, labels)
 
 

@@ -66,7 +66,7 @@ def _is_right(expression: str, operands: Sequence[Quantity], result: Quantity) -
     unclosed = expression.count(")") - expression.count("(")
     try:
         value = _evaluate(ast.parse("(" * unclosed + expression, mode="eval").body)
-    except (SyntaxError, ZeroDivisionError, KeyError, ValueError):
+    except SyntaxError, ZeroDivisionError, KeyError, ValueError:
         return None
     has_percent = any(each.unit and each.unit.name == "%" for each in (*operands, result))
     if _rounds_to(value, result) or (has_percent and _rounds_to(100 * value, result)):

@@ -32,7 +32,7 @@ def check_claims(
     waiting = preparer.prepare(records)
     while batch := list(islice(waiting, verifier.reader.pairs_at_once)):
         rows, claims = zip(*batch, strict=True)
-        reviews = list(map(Review, claims, verifier(claims, cache)))
+        reviews = list(map(Review, claims, verifier(claims, cache), strict=True))
         for reviewer in reviewers:
             doubtful = [
                 at for at, row in enumerate(rows) if reviewer.wants(records[row], reviews[at])

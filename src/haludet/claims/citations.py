@@ -49,7 +49,7 @@ SOURCE_NUMBERS = regex.compile(
 
 
 def hide_markers(answer: str, passages: int) -> str:
-    def hidden(marker: "regex.Match[str]") -> str:
+    def hidden(marker: regex.Match[str]) -> str:
         cited = map(int, regex.findall(r"\d+", marker["numbers"] or ""))
         is_list_of_values = max(cited, default=0) > max(passages, _FEWEST_SOURCES)
         return str(marker[0]) if is_list_of_values else HIDDEN * len(marker[0])

@@ -24,6 +24,7 @@ _SURELY_NOTHING = 0.7
 _CLAUSE_SURELY_CLAIMS = 0.1
 _NOTHING_DESPITE_NUMBER = 0.97
 _START = 16
+_WORD_PENALTY, _SENTENCE_PENALTY = 300, 100 / 3
 _LOST_SHARE = 0.01
 """Of the sentences that claim nothing, the share that their words alone may pass as claims."""
 
@@ -58,11 +59,11 @@ class _Logistic(Fitted):
     bias: float
 
     @classmethod
-    def fit(cls, values: Array, labels: Array, strength: float) -> Self:
+    def fit(cls, values: Array, labels: Array, penalty: float) -> Self:
         from sklearn.linear_model import LogisticRegression
 
         scaler = Scaler.standard(values)
-        model = LogisticRegression(C=strength, max_iter=500).fit(scaler(values), labels)
+        model = LogisticRegression(alpha=penalty, max_iter=500).fit(scaler(values), labels)
         return cls(scaler=scaler, weights=model.coef_[0], bias=float(model.intercept_[0]))
 
     def __call__(self, values: Array) -> Array:
@@ -81,15 +82,17 @@ class ClaimFilter(Fitted):
     def fit(cls, texts: Sequence[str], claims_nothing: Array, embedder: Embedder) -> Self:
         words, folds = _word_features(texts, embedder), np.arange(len(texts)) // 20 % 5
         held_out = [
-            _Logistic.fit(words[folds != fold], claims_nothing[folds != fold], 0.003)(
+            _Logistic.fit(words[folds != fold], claims_nothing[folds != fold], _WORD_PENALTY)(
                 words[(folds == fold) & claims_nothing]
             )
             for fold in range(5)
         ]
         return cls(
-            by_words=_Logistic.fit(words, claims_nothing, 0.003),
+            by_words=_Logistic.fit(words, claims_nothing, _WORD_PENALTY),
             plain_below=float(np.quantile(np.concatenate(held_out), _LOST_SHARE)),
-            by_sentence=_Logistic.fit(_sentence_features(texts, embedder), claims_nothing, 0.03),
+            by_sentence=_Logistic.fit(
+                _sentence_features(texts, embedder), claims_nothing, _SENTENCE_PENALTY
+            ),
         )
 
     def _chances(self, texts: Sequence[str], embedder: Embedder) -> dict[str, float]:

@@ -127,9 +127,7 @@ class EvidenceIndex:
         self.passage_of = np.repeat(np.arange(len(sizes)), sizes)
 
     @classmethod
-    def of(
-        cls, context: Sequence[Passage], lang: str | None, embedder: Embedder
-    ) -> "EvidenceIndex":
+    def of(cls, context: Sequence[Passage], lang: str | None, embedder: Embedder) -> EvidenceIndex:
         lang = identify(max((passage.text for passage in context), key=len, default="")) or lang
         by_passage = [statements(each.text, at, lang) for at, each in enumerate(context)]
         if sum(map(bool, by_passage)) > 1:

@@ -42,13 +42,13 @@ class Excerpt:
     def end(self) -> int:
         return self.places[-1] + 1
 
-    def cut(self, start: int, end: int | None = None) -> "Excerpt":
+    def cut(self, start: int, end: int | None = None) -> Excerpt:
         return Excerpt(self.text[start:end], self.places[start:end])
 
-    def stripped(self) -> "Excerpt":
+    def stripped(self) -> Excerpt:
         return self.cut(len(self.text) - len(self.text.lstrip()), len(self.text.rstrip()))
 
-    def without(self, pattern: "regex.Pattern[str]") -> "Excerpt":
+    def without(self, pattern: regex.Pattern[str]) -> Excerpt:
         edges = [0, *(edge for match in pattern.finditer(self.text) for edge in match.span()), None]
         parts = [self.cut(a or 0, b) for a, b in zip(edges[::2], edges[1::2], strict=True)]
         return joined(parts)

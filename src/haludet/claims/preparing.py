@@ -58,7 +58,7 @@ class PreparedClaim:
         terms = self.matches.terms
         return [term for term in terms if term.end > len(self.claim.lead)] or terms[-1:]
 
-    def widened(self) -> "PreparedClaim":
+    def widened(self) -> PreparedClaim:
         """The same claim with two or three times the evidence."""
         chosen = select(self.claim, self.matches, self.ranking, self.index, self.chosen, wide=True)
         shown, comparisons = self.index.values_in(chosen), dict(self.comparisons)

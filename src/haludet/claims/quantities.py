@@ -28,7 +28,7 @@ class Quantity:
     """The size of its last digit."""
     in_words: bool = False
 
-    def same_amount(self, other: "Quantity") -> bool:
+    def same_amount(self, other: Quantity) -> bool:
         """7 and seven; two weeks and 14 days; but not 5 mg and 5 g."""
         mine, theirs = self.unit, other.unit
         if not (mine and theirs) or mine == theirs:
@@ -68,7 +68,7 @@ _CURRENCY = regex.compile(r"([$€£¥₹]|USD|EUR|GBP|CHF) ?$")
 
 
 @cache
-def _pattern(lang: str | None) -> "regex.Pattern[str]":
+def _pattern(lang: str | None) -> regex.Pattern[str]:
     words = _any_of(NUMBER_WORDS.get(lang or "en", {"\uffff": 0}))
     ones = _any_of(list(NUMBER_WORDS["en"])[1:10])
     spelled = rf"\b(?P<word>{_any_of(TENS)})[- ](?P<ones>{ones})\b|\b(?P<word>{words})\b"
@@ -100,7 +100,7 @@ def _read_digits(written: str, lang: str | None) -> tuple[float, int] | None:
     return (float(plain), len(last) * has_decimals) if len(plain) <= 16 else None
 
 
-def _number(match: "regex.Match[str]", lang: str | None) -> Quantity:
+def _number(match: regex.Match[str], lang: str | None) -> Quantity:
     text, (start, end) = match.string, match.span()
     if match["word"]:
         words = NUMBER_WORDS["en"] | NUMBER_WORDS.get(lang or "en", {})
@@ -133,7 +133,7 @@ def _number(match: "regex.Match[str]", lang: str | None) -> Quantity:
     )
 
 
-def _time(match: "regex.Match[str]") -> Quantity:
+def _time(match: regex.Match[str]) -> Quantity:
     hour, minute = int(match["hour"]), int(match["minute"] or 0)
     if match["half"] and hour <= 12:
         hour = hour % 12 + 12 * (match["half"].lower() == "p")
@@ -145,7 +145,7 @@ def _time(match: "regex.Match[str]") -> Quantity:
     )
 
 
-def _date(match: "regex.Match[str]") -> Quantity:
+def _date(match: regex.Match[str]) -> Quantity:
     name = (match["name"] or "").lower()[:3]
     month = [month[:3] for month in MONTHS].index(name) + 1 if name else int(match["month"])
     day = f"{month:02}-{int(match['day']):02}"

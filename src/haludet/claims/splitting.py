@@ -40,7 +40,7 @@ class Sentence:
         text = _FINAL_STOP.sub("", self.words.text) or self.words.text
         return self.words.start, self.words.places[len(text) - 1] + 1
 
-    def without_labels(self, unwanted: set[str]) -> "Sentence":
+    def without_labels(self, unwanted: set[str]) -> Sentence:
         starts = tuple(text[:40] for text in unwanted)
         kept = (label for label in self.labels if label[:40] not in starts)
         return replace(self, labels=tuple(kept))

@@ -28,7 +28,7 @@ class Node:
     start: int
     end: int = 0
     is_list: bool = False
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
     value: Excerpt | bool | None = None
     is_value: bool = False
 

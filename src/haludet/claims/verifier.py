@@ -28,10 +28,18 @@ class Scores(NamedTuple):
 
 class VerifierState(Fitted):
     tuning: Tuning
-    exits: tuple[float, ...] = ()
-    """For each early head, the log-odds below which a claim is read no further."""
     blend: tuple[float, float, float] = (1.0, 0.0, 0.0)
     """A claim's log-odds weigh its head's and its worst word's, and add a constant."""
+    screen: ScreenState | None = None
+
+
+class ScreenState(Fitted):
+    """A small verifier that reads every claim first."""
+
+    reader: ReaderSpec
+    verifier: VerifierState
+    clears_below: float
+    """In log-odds. Only the other claims reach the main verifier."""
 
 
 def _overlap(ranges: Sequence[tuple[int, int]], offsets: Array) -> Array:
@@ -44,12 +52,12 @@ def scores_of(prepared: PreparedClaim, reading: PairReading, blend: Sequence[flo
     offsets = reading.offsets - len(prepared.claim.question)
     inside = _overlap([(term.start, term.end) for term in prepared.own_terms], offsets)
     inside[~inside.any(1), 0] = True  # A small window may have cut it off.
-    words = inside @ reading.wrong_tokens[-1] / inside.sum(1)
+    words = inside @ reading.wrong_tokens / inside.sum(1)
     statements = [prepared.premise.ranges[at] for at in prepared.chosen]
-    deciding = _overlap(statements, reading.evidence_offsets) @ reading.deciding_tokens[-1]
+    deciding = _overlap(statements, reading.evidence_offsets) @ reading.deciding_tokens
     return Scores(
-        float(np.dot(blend, [reading.wrong[-1], words.max(), 1])),
-        float(reading.contradicted[-1]),
+        float(np.dot(blend, [reading.wrong[0], words.max(), 1])),
+        float(reading.contradicted[0]),
         words,
         dict(zip(prepared.chosen, deciding.tolist(), strict=True)),
     )
@@ -59,14 +67,21 @@ def scores_of(prepared: PreparedClaim, reading: PairReading, blend: Sequence[flo
 class Verifier:
     state: VerifierState
     reader: PairReader
+    screen: Verifier | None = None
 
     @classmethod
-    def open(cls, state: VerifierState, spec: ReaderSpec, runtime: Runtime) -> "Verifier":
-        return cls(state, PairReader(spec, runtime, state.tuning))
+    def open(cls, state: VerifierState, spec: ReaderSpec, runtime: Runtime) -> Verifier:
+        first = state.screen
+        screen = cls.open(first.verifier, first.reader, runtime) if first else None
+        return cls(state, PairReader(spec, runtime, state.tuning), screen)
 
     def __call__(self, claims: Sequence[PreparedClaim], cache: ReadingCache | None) -> list[Scores]:
-        readings = self.reader.read([each.pair for each in claims], cache, self.state.exits)
-        return [
-            scores_of(each, reading, self.state.blend)
-            for each, reading in zip(claims, readings, strict=True)
-        ]
+        scores: dict[int, Scores] = {}
+        if self.screen and self.state.screen:
+            screened, limit = self.screen(claims, cache), self.state.screen.clears_below
+            scores = {at: own for at, own in enumerate(screened) if own.wrong < limit}
+        rest = [at for at in range(len(claims)) if at not in scores]
+        readings = self.reader.read([claims[at].pair for at in rest], cache)
+        for at, reading in zip(rest, readings, strict=True):
+            scores[at] = scores_of(claims[at], reading, self.state.blend)
+        return [scores[at] for at in range(len(claims))]

@@ -45,7 +45,7 @@ def written(week: Week) -> str:
     )
 
 
-def _days(match: "regex.Match[str]") -> list[int]:
+def _days(match: regex.Match[str]) -> list[int]:
     if match["first"]:
         first, last = (_NUMBERS[match[end][:3].lower()] for end in ("first", "last"))
         return [(first + step) % 7 for step in range((last - first) % 7 + 1)]

@@ -61,11 +61,11 @@ class _Run:
                 "concurrency": concurrency,
                 "extra_body": dict(json.loads(extra_body or "{}")),
             }
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise HaludetError("--extra-body must be a JSON object.") from None
         self._store = invocation.with_resource(store_for([out, self.aside, self.review]))
 
-    def open(self, model: str, endpoint: str | None, quantization: Any = None) -> "Journalled":
+    def open(self, model: str, endpoint: str | None, quantization: Any = None) -> Journalled:
         from haludet.generation.backends import open_generator
         from haludet.generation.journal import Journalled
         from haludet.reading.settings import Runtime
@@ -76,7 +76,7 @@ class _Run:
             self._store,
         )
 
-    def finish(self, outcome: "Outcome") -> None:
+    def finish(self, outcome: Outcome) -> None:
         from haludet.formats.writers import write_rows
         from haludet.progress import log
 

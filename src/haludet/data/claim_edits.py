@@ -100,7 +100,7 @@ def _numbers(claim: str, evidence: str, rng: random.Random) -> list[Edit]:
 def _neighbours_numbers(claim: str, evidence: str, rng: random.Random) -> list[Edit]:
     """Another number of the evidence that looks alike: word overlap can't see this edit."""
 
-    def look(match: "regex.Match[str]") -> tuple[object, ...]:
+    def look(match: regex.Match[str]) -> tuple[object, ...]:
         text = match.string
         around = text[match.start() - 1 : match.start()], text[match.end() : match.end() + 2]
         return len(match[0]) // 2, *(regex.sub(r"[ ,.]+$", "", side) for side in around)

@@ -142,7 +142,7 @@ def _numbers(text: str) -> list[str]:
 
 def _score(job: _Job, result: Record, back: _Translations, threshold: float) -> None:
     returned = [back(text, job.target, job.source) for text in _texts(result)]
-    score = min(map(similarity, _texts(job.record), returned))
+    score = min(map(similarity, _texts(job.record), returned, strict=True))
     details = {"back_translation": returned[0], "back_translation_score": round(score, 3)}
     job.result = derived(result, details)
     original, translated = (" ".join(_texts(record)) for record in (job.record, result))

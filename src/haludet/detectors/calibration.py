@@ -165,7 +165,7 @@ class Calibration(Fitted):
         _, shape, own = condition.pools
         return shape in self.shapes or shape in self.pools or own in self.pools
 
-    def updated(self, newer: "Calibration", conditions: Sequence[Condition]) -> "Calibration":
+    def updated(self, newer: Calibration, conditions: Sequence[Condition]) -> Calibration:
         """`newer` for those of its rows' `conditions` that have enough rows; the rest stays as it was."""
         pools = {
             name: pool for name, pool in newer.pools.items() if name.split("/")[0] not in self.pools

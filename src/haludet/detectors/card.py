@@ -65,7 +65,7 @@ class Card(Fitted):
         named = dict(sources) if len(sources) <= 20 else {"": len(records)}
         return cls(recipe=recipe, sources=named, questions=np.unique(question_digests(records)))
 
-    def continuing(self, name: str, earlier: "Card") -> Self:
+    def continuing(self, name: str, earlier: Card) -> Self:
         """Of a detector that went on from another, whose questions and terms it inherits."""
         notes = (
             f"It continues from `{name}`, whose card says:\n\n{earlier.notes}"

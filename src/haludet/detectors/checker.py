@@ -4,7 +4,7 @@ import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from haludet.detectors.calibration import Calibration
 from haludet.detectors.card import Card
@@ -39,7 +39,7 @@ OwnState = TypeVar("OwnState", bound=State)
 Models = TypeVar("Models")
 
 
-class Checker(ABC, Generic[OwnState, Models]):
+class Checker[OwnState: State, Models](ABC):
     def __init__(self, state: OwnState, name: str, open_models: Callable[[], Models]) -> None:
         """`open_models` runs on first use: a file may need only one of a detector's checkers."""
         self.state, self.name = state, name

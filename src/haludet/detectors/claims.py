@@ -40,7 +40,8 @@ class ClaimsState(State):
 
     @property
     def readers(self) -> list[ReaderSpec]:
-        return [self.reader, self.embedder]
+        screen = self.verifier.screen
+        return [self.reader, self.embedder, *([screen.reader] if screen else [])]
 
     def preparer(self, runtime: Runtime) -> Preparer:
         return Preparer(self.claim_filter, shared_embedder(self.embedder, runtime.device))

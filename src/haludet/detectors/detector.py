@@ -73,7 +73,7 @@ class Detector:
         endpoint: str | None = None,
         documents: str | Path | None = None,
         **options: Any,
-    ) -> "Detector":
+    ) -> Detector:
         """A bundled name, a folder or a Hub id; with none, the bundled detector that suits each row.
 
         With `careful`, doubtful English claims go to a larger reader. `judge` names a model at an
@@ -167,7 +167,7 @@ class Detector:
         for checker in dict.fromkeys(chosen):
             own = [record for record, to in zip(records, chosen, strict=True) if to is checker]
             verdicts[checker] = map(
-                _with_missing_evidence, own, checker.judge(own, all_spans, cache)
+                _with_missing_evidence, own, checker.judge(own, all_spans, cache), strict=True
             )
         return [next(verdicts[checker]) for checker in chosen]
 
@@ -186,6 +186,7 @@ class Detector:
             if isinstance(checker, ClaimsChecker):
                 checker = checker.with_state()
                 checker.reviewers = ()  # A judge may cost money.
+                checker.models.verifier.reader.load()  # Its screen may clear both answers.
             checker.judge(
                 [Record(question="Is it open?", answer=a, context=context) for a in ("Yes", "No")]
             )

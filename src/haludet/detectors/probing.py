@@ -31,7 +31,7 @@ def evidence_of(record: Record) -> Evidence:
     return "context" if record.context else "none"
 
 
-def _suited(heads: dict[Evidence, Head], evidence: Evidence) -> Head | None:
+def _suited[Head](heads: dict[Evidence, Head], evidence: Evidence) -> Head | None:
     return heads.get(evidence) or next(iter(heads.values()), None)
 
 
@@ -81,5 +81,7 @@ class ProbingChecker(WholeAnswerChecker[ProbingState, Reader]):
                 scores = answer_head(list(chosen.values()))
             else:
                 scores = logit(np.array([locate().highest for locate in locators if locate]))
-            results |= zip(chosen, map(Assessment, scores.tolist(), locators), strict=True)
+            results |= zip(
+                chosen, map(Assessment, scores.tolist(), locators, strict=True), strict=True
+            )
         return [results[at] for at in range(len(examples))]

@@ -65,7 +65,7 @@ def read(folder: Path, links_allowed: bool) -> tuple[list[Any], dict[str, Array]
     try:
         config = json.loads((folder / CONFIG).read_bytes())
         version = int(config.pop("format_version"))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise damaged(folder, f"{CONFIG} is unreadable") from None
     if version > FORMAT_VERSION:
         raise HaludetError(
@@ -75,5 +75,5 @@ def read(folder: Path, links_allowed: bool) -> tuple[list[Any], dict[str, Array]
     try:
         configs = [config, config.pop(_SECOND)] if _SECOND in config else [config]
         return configs, safetensors.load_file(folder / WEIGHTS)
-    except (SafetensorError, TypeError, OSError):
+    except SafetensorError, TypeError, OSError:
         raise damaged(folder, f"{WEIGHTS} is unreadable") from None

@@ -47,7 +47,7 @@ _WORD = regex.compile(
 )
 
 
-def _embedder() -> "Embedder":
+def _embedder() -> Embedder:
     # An update that finds nothing new should not wait for PyTorch.
     from haludet.reading.embedder import shared_embedder
 
@@ -109,7 +109,7 @@ class WordVectors(NamedTuple):
     @classmethod
     def of(
         cls, texts: Sequence[str], look_up: Callable[[list[str]], tuple[Array, Array]] = _vectors
-    ) -> "WordVectors":
+    ) -> WordVectors:
         numbers = {"": 0}  # Stands in for the words of a text that has none.
         rows = [[numbers.setdefault(w, len(numbers)) for w in _words(t)] or [0] for t in texts]
         vectors, rarity = look_up(list(numbers))
@@ -129,7 +129,7 @@ class WordVectors(NamedTuple):
         pairs = zip(self.weights.indices[own], self.weights.data[own], strict=True)
         return {self.words[number]: float(weight) for number, weight in pairs}
 
-    def covered_by(self, others: "WordVectors") -> Array:
+    def covered_by(self, others: WordVectors) -> Array:
         """[texts, other texts]: the share of a text's words that the other has, or has words like."""
         cosines = self.vectors @ others.vectors.T
         alike = _likeness(cosines)

@@ -39,7 +39,7 @@ class Evidence:
     searched: bool = False
     """A list of passages or a tool's result was there, even if it was empty."""
 
-    def add(self, other: "Evidence") -> None:
+    def add(self, other: Evidence) -> None:
         """Passages already here keep their places, and are not repeated."""
         if other.passages and len(self.passages) <= MAX_PASSAGES:  # More are refused anyway.
             known = {passage.text for passage in self.passages}

@@ -39,7 +39,7 @@ def _values(name: str, lines: Iterable[str]) -> Iterator[Any]:
 def _parses(line: str) -> bool:
     try:
         json.loads(line, strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 
@@ -48,7 +48,7 @@ def _line(file: InputFile, number: int, line: str) -> Any:
     try:
         if not (fault := undecoded(line)):
             return json.loads(line.lstrip("\ufeff"), strict=False)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         fault = "is not valid JSON"
     return file.bad_row(number, fault, {TORN_LINE: line.strip()})
 

@@ -187,7 +187,7 @@ def _spans(value: Any) -> tuple[LabelledSpan, ...]:
                 span = span["start"], span["end"], span.get("prob", span.get("probability", 1.0))
             start, end, *probability = span
             spans.append(LabelledSpan(int(start), int(end), *map(float, probability)))
-    except (TypeError, ValueError, KeyError, OverflowError):
+    except TypeError, ValueError, KeyError, OverflowError:
         raise RowError("Spans must be a list of [start, end] pairs.") from None
     return tuple(spans)
 
@@ -201,5 +201,5 @@ def _generator(values: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
             return (), ()
         numbers = tuple(map(float, logits))
         return tuple(map(str, tokens)), numbers if all(map(math.isfinite, numbers)) else ()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return (), ()

@@ -64,5 +64,5 @@ def parquet_rows(name: str, stream: IO[bytes]) -> Iterator[dict[str, Any]]:
     try:
         for batch in polars.scan_parquet(source).collect_batches(chunk_size=1024):
             yield from batch.iter_rows(named=True)
-    except (polars.exceptions.PolarsError, polars.exceptions.PanicException):
+    except polars.exceptions.PolarsError, polars.exceptions.PanicException:
         raise HaludetError(f"{name} is not a readable Parquet file: write it again.") from None

@@ -48,7 +48,7 @@ def saved_verdict(row: Any) -> tuple[dict[str, Any], Verdict]:
         for name in overflow:
             values["claims"] += cells.structure(row[name]) or []
         verdict = Verdict.model_validate(values | {"id": cells.text(values.get("id", ""))})
-    except (TypeError, ValidationError):
+    except TypeError, ValidationError:
         raise RowError("Its verdict's columns were changed or cut: check the file again.") from None
     taken = ours.difference(_SHARED).union(overflow)
     return {name: value for name, value in row.items() if name not in taken}, verdict

@@ -119,7 +119,7 @@ class Endpoint:
         openai = self._openai
         try:
             return self._answer(request)
-        except (openai.AuthenticationError, openai.PermissionDeniedError):
+        except openai.AuthenticationError, openai.PermissionDeniedError:
             raise HaludetError(f"{self._host} refused the key: set HALUDET_API_KEY.") from None
         except openai.NotFoundError:
             raise HaludetError(
@@ -135,7 +135,7 @@ class Endpoint:
             if error.status_code == 402 or error.code == "insufficient_quota":
                 raise HaludetError(f"{self._reason(error)}: run again to resume.") from None
             return Reply(self._reason(error), "failed")
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except AttributeError, IndexError, TypeError, ValueError:
             return Reply("the server's reply was malformed", "failed")
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:

@@ -21,7 +21,7 @@ class Request:
     """(source language, target language, text), for a translator that takes no instructions."""
 
     @classmethod
-    def chat(cls, system: str, examples: Sequence[tuple[str, str]], prompt: str) -> "Request":
+    def chat(cls, system: str, examples: Sequence[tuple[str, str]], prompt: str) -> Request:
         turns = [
             turn for given, reply in examples for turn in (("user", given), ("assistant", reply))
         ]

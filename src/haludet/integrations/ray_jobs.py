@@ -177,11 +177,11 @@ def check_on_ray(
 
 def ray_reading(
     address: str,
-) -> Callable[["Reader", Sequence[Record], ReadingParts, ReadingCache], None]:
+) -> Callable[[Reader, Sequence[Record], ReadingParts, ReadingCache], None]:
     """For `train(read_ahead=...)`: the cluster reads, and the readings land in this machine's cache."""
 
     def read_ahead(
-        reader: "Reader", records: Sequence[Record], parts: ReadingParts, cache: ReadingCache
+        reader: Reader, records: Sequence[Record], parts: ReadingParts, cache: ReadingCache
     ) -> None:
         missing = reader.unread(records, parts, cache)
         kind, spec, everything = type(reader), reader.spec, reader.cached_parts(parts)

@@ -32,14 +32,14 @@ class Probes(Fitted):
         return np.asarray(np.einsum("...vd,vd->...v", states, self.weights) + self.biases)
 
     @classmethod
-    def average(cls, probes: Sequence["Probes"]) -> "Probes":
+    def average(cls, probes: Sequence[Probes]) -> Probes:
         return cls(
             weights=np.mean([probe.weights for probe in probes], 0),
             biases=np.mean([probe.biases for probe in probes], 0),
         )
 
     @classmethod
-    def joined(cls, probes: Sequence["Probes"]) -> "Probes":
+    def joined(cls, probes: Sequence[Probes]) -> Probes:
         return cls(
             weights=np.concatenate([probe.weights for probe in probes]),
             biases=np.concatenate([probe.biases for probe in probes]),

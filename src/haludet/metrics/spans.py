@@ -27,7 +27,7 @@ def labelled_kind(record: Record, start: int, end: int) -> str | None:
     """From a `span_kinds` column of [start, end, "contradicted" or "unsupported"], if there is one."""
     try:
         kinds = {kind for a, b, kind in record.extra["span_kinds"] if a < end and b > start}
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return next((kind for kind in ("contradicted", "unsupported") if kind in kinds), None)
 

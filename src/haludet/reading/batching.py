@@ -30,7 +30,7 @@ class PackedSequence:
     """For each member, the slots that hold its tokens."""
 
     @classmethod
-    def of(cls, members: Sequence[int], windows: Sequence[Window]) -> "PackedSequence":
+    def of(cls, members: Sequence[int], windows: Sequence[Window]) -> PackedSequence:
         sequence = cls(members=sorted(members, key=lambda member: windows[member].ids))
         previous: list[int] = []
         path = np.zeros(0, dtype=np.int64)

@@ -33,7 +33,7 @@ def encode(reading: Any) -> bytes:
     return zlib.crc32(body).to_bytes(4) + body
 
 
-def decode(entry: bytes, kind: type[Cached]) -> Cached | None:
+def decode[Cached](entry: bytes, kind: type[Cached]) -> Cached | None:
     body = entry[4:]
     if not body or zlib.crc32(body).to_bytes(4) != entry[:4]:
         return None

@@ -1,15 +1,16 @@
 """Running only some of an encoder's layers, for any architecture."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
+from haludet.errors import HaludetError
+
 
 class _Finished(Exception):
-    """The last wanted layer has run."""
+    """Carries the states out of the forward pass, after the last wanted layer."""
 
 
 class LayerRange:
@@ -20,7 +21,7 @@ class LayerRange:
 
     def __init__(self, model: nn.Module, blocks: nn.ModuleList) -> None:
         self._model, self._returns_tuples = model, False
-        self._wanted, self._states = range(0), dict[int, Tensor]()
+        self._wanted = range(0)
         self._enter: Callable[[Tensor], Tensor] = lambda states: states
         for number, block in enumerate(blocks, start=1):
             block.forward = partial(self._step, number, block.forward)
@@ -31,19 +32,20 @@ class LayerRange:
         entering = self._enter(states) if number == self._wanted.start else states
         output = forward(entering, *args, **options)
         self._returns_tuples = isinstance(output, tuple)
-        self._states[number] = output[0] if self._returns_tuples else output
         if number == self._wanted[-1]:
-            raise _Finished
+            raise _Finished(output[0] if self._returns_tuples else output)
         return output
 
     def __call__(
         self, inputs: dict[str, Tensor], layers: range, enter: Callable[[Tensor], Tensor]
-    ) -> dict[int, Tensor]:
-        """The states after each of `layers`. `enter` turns the embeddings into the first one's input."""
+    ) -> Tensor:
+        """The states after the last of `layers`. `enter` turns the embeddings into the first one's input."""
         if layers.start > 1 and not self._wanted:  # Only a real run shows what a layer returns.
             self({name: ids[:1] for name, ids in inputs.items()}, range(1, 2), lambda same: same)
         self._wanted, self._enter = layers, enter
-        with suppress(_Finished):
+        try:
             self._model(**inputs)
-        states, self._states = self._states, {}
-        return states
+        except _Finished as finished:
+            states: Tensor = finished.args[0]
+            return states
+        raise HaludetError(f"{self._model.name_or_path} skips its layers: use another encoder.")

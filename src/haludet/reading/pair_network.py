@@ -20,12 +20,10 @@ class Tuning(Fitted):
 
     hinted_layer: int
     """The hints join the states that enter this layer."""
-    head_layers: tuple[int, ...]
-    """Ascending, up to the last. A claim that is plainly right can stop at an earlier one."""
     changes: dict[str, Stored] = {}
     """The low-rank factors, by the name of their matrix within the layers."""
     heads: dict[str, Stored] = {}
-    """The weights of the heads and the hints."""
+    """The weights of the head and the hints."""
 
     @property
     def digest(self) -> str:
@@ -67,26 +65,23 @@ class _Head(nn.Module):
 
 
 class PairNetwork(nn.Module):
-    """Its parameters are the heads and the hints. The encoder is only borrowed."""
+    """Its parameters are the head and the hints. The encoder is only borrowed."""
 
     def __init__(self, encoder: nn.Module, blocks: nn.ModuleList, tuning: Tuning) -> None:
         super().__init__()
         width: int = encoder.config.hidden_size  # type: ignore[union-attr,assignment]
         self._run, self.hinted_layer = LayerRange(encoder, blocks), tuning.hinted_layer
         self.hints = nn.Parameter(torch.zeros(HINTS, width))
-        self.heads = nn.ModuleDict({str(layer): _Head(width) for layer in tuning.head_layers})
+        self.head, self._depth = _Head(width), len(blocks)
         if tuning.heads:
             self.load_state_dict(as_tensors(tuning.heads))
         self.to(next(encoder.parameters()).device)
 
-    def states(
-        self, batch: Batch, layers: range, before: Tensor | None = None
-    ) -> dict[int, Tensor]:
-        """The states after each of `layers`, from those `before` them if they don't start at 1."""
+    def states(self, batch: Batch, layers: range, before: Tensor | None = None) -> Tensor:
+        """The states after the last of `layers`, from those `before` them if they don't start at 1."""
         if layers.start < self.hinted_layer <= layers[-1]:
             lower = self.states(batch, range(layers.start, self.hinted_layer), before)
-            upper = range(self.hinted_layer, layers.stop)
-            return lower | self.states(batch, upper, lower[self.hinted_layer - 1])
+            return self.states(batch, range(self.hinted_layer, layers.stop), lower)
 
         def enter(embeddings: Tensor) -> Tensor:
             states = embeddings if before is None else before.to(embeddings.dtype)
@@ -96,8 +91,9 @@ class PairNetwork(nn.Module):
 
         return self._run(batch.inputs, layers, enter)
 
-    def outputs(self, layer: int, states: Tensor, batch: Batch) -> Outputs:
-        outputs: Outputs = self.heads[str(layer)](states, batch.parts)
+    def forward(self, batch: Batch, first: int = 1, before: Tensor | None = None) -> Outputs:
+        states = self.states(batch, range(first, self._depth + 1), before)
+        outputs: Outputs = self.head(states, batch.parts)
         return outputs
 
 

@@ -2,12 +2,11 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from haludet.arrays import Array
 from haludet.errors import HaludetError
@@ -18,7 +17,7 @@ from haludet.reading.pair_encoding import EVIDENCE, JUDGED, EncodedPair, Pair, b
 from haludet.reading.pair_network import PairNetwork, Tuning
 from haludet.reading.settings import ReaderSpec, Runtime
 
-PAIR_VERSION = 3
+PAIR_VERSION = 4
 """Raise it when a pair's reading changes, so that caches miss."""
 
 _BATCH_TOKENS = {"cpu": 768, "cuda": 32_768, "mps": 4_096}
@@ -27,30 +26,20 @@ _PAIRS_AT_ONCE = {"cpu": 128, "cuda": 2_048, "mps": 256}
 
 @dataclass(frozen=True)
 class PairReading:
-    """From the H heads that read it, of which the last counts.
-
-    T is the judged tokens of the claim, and E the tokens of the evidence.
-    """
+    """T is the judged tokens of the claim, and E the tokens of the evidence."""
 
     wrong: Array
-    """[H]: log-odds."""
+    """[1]: log-odds."""
     contradicted: Array
-    """[H]: log-odds, as against unsupported."""
+    """[1]: log-odds, as against unsupported."""
     wrong_tokens: Array
-    """[H, T]: log-odds."""
+    """[T]: log-odds."""
     deciding_tokens: Array
-    """[H, E]: the chance that each is in the text that decides."""
+    """[E]: the chance that each is in the text that decides."""
     offsets: Array
     """[T, 2]: each token's characters in the claim."""
     evidence_offsets: Array
     """[E, 2]"""
-
-    def stopped_by(self, limits: Sequence[float]) -> "PairReading | None":
-        """Up to the first head that is below its limit. None if it would have to be read further."""
-        below = self.wrong < limits[: len(self.wrong)]
-        names = "wrong", "contradicted", "wrong_tokens", "deciding_tokens"
-        kept = {name: getattr(self, name)[: below.argmax() + 1] for name in names}
-        return replace(self, **kept) if below.any() else None
 
 
 def pair_encoder(spec: ReaderSpec, runtime: Runtime, changes: Mapping[str, Array]) -> FrozenModel:
@@ -84,27 +73,25 @@ def batches(
         yield batch, width
 
 
-def stacked(states: Sequence[Tensor], width: int) -> Tensor:
-    """[pairs, width, features], from each pair's own states."""
-    table = torch.nn.utils.rnn.pad_sequence(list(states), batch_first=True)
-    return torch.nn.functional.pad(table, (0, 0, 0, width - table.shape[1]))
-
-
 class PairReader:
     def __init__(self, spec: ReaderSpec, runtime: Runtime, tuning: Tuning) -> None:
         self._frozen, self._tuning = pair_encoder(spec, runtime, tuning.changes), tuning
-        self._frozen.check_layers(tuning.head_layers)
         self.spec = self._frozen.spec
         self.pairs_at_once = _PAIRS_AT_ONCE[self._frozen.device.type]
         """Enough to batch well."""
-        self.layers_run = 0
-        """How many tokens, padding included, have gone through a layer."""
+        self.tokens_run = 0
+        """How many tokens, padding included, have gone through the model."""
         self._lock = threading.Lock()
 
     @cached_property
     def _network(self) -> PairNetwork:
         network = PairNetwork(self._frozen.module, self._frozen.blocks, self._tuning)
         return network.eval().requires_grad_(False)
+
+    def load(self) -> None:
+        """Now, and not on the first reading."""
+        with self._lock:
+            self._network  # noqa: B018
 
     @cached_property
     def _identity(self) -> str:
@@ -113,64 +100,42 @@ class PairReader:
         )
 
     def read(
-        self, pairs: Sequence[Pair], cache: ReadingCache | None = None, exits: Sequence[float] = ()
+        self, pairs: Sequence[Pair], cache: ReadingCache | None = None
     ) -> Iterator[PairReading]:
-        """One reading for each pair, in order. None depends on the pairs beside it.
-
-        A pair stops at an early head if its log-odds there are below that head's entry in `exits`.
-        """
-        limits = [*exits, *[-np.inf] * len(self._tuning.head_layers)]
-        limits[len(self._tuning.head_layers) - 1 :] = [np.inf]
-
-        def stored(key: str) -> PairReading | None:
-            reading = cache.get(key, PairReading) if cache else None
-            return reading and reading.stopped_by(limits)
-
+        """One reading for each pair, in order. None depends on the pairs beside it."""
         for start in range(0, len(pairs), self.pairs_at_once):
             chunk = pairs[start : start + self.pairs_at_once]
             keys = {pair: f"{self._identity} {tuple(pair)!r}" if cache else "" for pair in chunk}
-            found = {pair: stored(key) for pair, key in keys.items()}
+            found = {pair: cache.get(k, PairReading) if cache else None for pair, k in keys.items()}
             missing = [pair for pair, reading in found.items() if reading is None]
-            for pair, fresh in zip(missing, self._read(missing, limits, cache), strict=True):
+            for pair, fresh in zip(missing, self._read(missing, cache), strict=True):
                 found[pair] = cache.put(keys[pair], fresh) if cache else fresh
             yield from (reading for pair in chunk if (reading := found[pair]))
 
-    def _read(
-        self, pairs: Sequence[Pair], limits: Sequence[float], cache: ReadingCache | None
-    ) -> list[PairReading]:
-        """From head to head. The pairs that go on are batched anew."""
-        encoded = [encode_pair(pair, self._frozen) for pair in pairs]
-        waiting, first = dict(enumerate(encoded)), 1
-        by_head: list[list[Sequence[Array]]] = [[] for _ in pairs]
-        states: dict[int, Tensor] = {}
-        for last, limit in zip(self._tuning.head_layers, limits, strict=True):
-            for rows, width in list(batches(waiting, self._frozen)):
-                if cache:
-                    cache.between_batches()
-                batch = batch_of([waiting[at] for at in rows], width, self._frozen)
-                with self._lock, torch.inference_mode():
-                    before = stacked([states.pop(at) for at in rows], width) if first > 1 else None
-                    after = self._network.states(batch, range(first, last + 1), before)[last]
-                    outputs = [x.cpu().numpy() for x in self._network.outputs(last, after, batch)]
-                    self.layers_run += len(rows) * width * (last + 1 - first)
-                for at, own, *said in zip(rows, after, *outputs, strict=True):
-                    by_head[at].append(said)
-                    if said[0] < limit:
-                        del waiting[at]
-                    else:
-                        states[at] = own[: len(encoded[at].ids)]
-            first = last + 1
-        return list(map(_reading, encoded, by_head))
+    def _read(self, pairs: Sequence[Pair], cache: ReadingCache | None) -> list[PairReading]:
+        encoded = {at: encode_pair(pair, self._frozen) for at, pair in enumerate(pairs)}
+        readings = {}
+        for rows, width in batches(encoded, self._frozen):
+            if cache:
+                cache.between_batches()
+            batch = batch_of([encoded[at] for at in rows], width, self._frozen)
+            with self._lock, torch.inference_mode():
+                outputs = [part.cpu().numpy() for part in self._network(batch)]
+                self.tokens_run += len(rows) * width
+            for at, *own in zip(rows, *outputs, strict=True):
+                readings[at] = _reading(encoded[at], *own)
+        return [readings[at] for at in encoded]
 
 
-def _reading(pair: EncodedPair, by_head: Sequence[Sequence[Array]]) -> PairReading:
+def _reading(
+    pair: EncodedPair, wrong: Array, contradicted: Array, tokens: Array, deciding: Array
+) -> PairReading:
     judged, evidence = np.flatnonzero(pair.parts == JUDGED), np.flatnonzero(pair.parts == EVIDENCE)
-    wrong, contradicted, tokens, deciding = zip(*by_head, strict=True)
     return PairReading(
-        wrong=np.array(wrong),
-        contradicted=np.array(contradicted),
-        wrong_tokens=np.array([each[judged] for each in tokens]),
-        deciding_tokens=np.exp([each[evidence] for each in deciding]),
+        wrong=np.array([wrong]),
+        contradicted=np.array([contradicted]),
+        wrong_tokens=tokens[judged],
+        deciding_tokens=np.exp(deciding[evidence]),
         offsets=pair.offsets[judged],
         evidence_offsets=pair.offsets[evidence],
     )

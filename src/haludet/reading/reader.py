@@ -50,7 +50,7 @@ class Reader:
         self.lock = threading.RLock()
         """Held while the model runs, because reading puts hooks on it."""
 
-    def with_bare_prompt(self) -> "Reader":
+    def with_bare_prompt(self) -> Reader:
         """The same weights with the paper's prompt: no examples, and no chat template."""
         spec = self.spec.model_copy(update={"primed": False, "chat": False})
         if spec == self.spec:

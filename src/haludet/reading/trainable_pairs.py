@@ -15,7 +15,7 @@ from haludet.reading.low_rank import add_low_rank, merge_low_rank
 from haludet.reading.model import FrozenModel
 from haludet.reading.pair_encoding import Batch, EncodedPair, batch_of
 from haludet.reading.pair_network import Outputs, PairNetwork, Tuning, as_tensors
-from haludet.reading.pairs import batches, stacked
+from haludet.reading.pairs import batches
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ class TrainablePairs:
         self.network = PairNetwork(encoder, blocks, start)
         self.network.hints.requires_grad_(start.hinted_layer >= first_tuned)
         self._below = f"{frozen.spec.identity} {start.digest} below {first_tuned}"
-        self.head_layers = [layer for layer in start.head_layers if layer >= first_tuned]
 
     @property
     def parameters(self) -> dict[str, nn.Parameter]:
@@ -69,22 +68,21 @@ class TrainablePairs:
         for rows, width in batches(missing, self.frozen):
             batch = batch_of([pairs[at] for at in rows], width, self.frozen)
             with torch.no_grad():
-                states = self.network.states(batch, range(1, self._first))[self._first - 1]
+                states = self.network.states(batch, range(1, self._first))
             for at, own in zip(rows, states.float().cpu().numpy(), strict=True):
                 found[at] = self._cache.put(keys[at], _LowerStates(own[: len(pairs[at].ids)]))
         return [torch.from_numpy(each.states) for each in found if each]
 
-    def __call__(self, pairs: Sequence[EncodedPair], batch: Batch) -> list[Outputs]:
-        """The outputs of each head that learns."""
+    def __call__(self, pairs: Sequence[EncodedPair], batch: Batch) -> Outputs:
         device, before = self.frozen.device, None
         if self._first > 1:
-            before = stacked(self._lower_states(pairs), batch.parts.shape[1]).to(device)
+            table = nn.utils.rnn.pad_sequence(self._lower_states(pairs), batch_first=True)
+            padding = batch.parts.shape[1] - table.shape[1]
+            before = nn.functional.pad(table, (0, 0, 0, padding)).to(device)
         halved = device.type == "cuda" and self.frozen.dtype == torch.bfloat16
         with torch.autocast(device.type, torch.bfloat16, enabled=halved):
-            states = self.network.states(
-                batch, range(self._first, self.head_layers[-1] + 1), before
-            )
-        return [self.network.outputs(layer, states[layer], batch) for layer in self.head_layers]
+            outputs: Outputs = self.network(batch, self._first, before)
+        return outputs
 
     def tuning(self) -> Tuning:
         """What it has learned so far. Half precision is plenty for the changes."""
@@ -96,7 +94,6 @@ class TrainablePairs:
         }
         return Tuning(
             hinted_layer=self._start.hinted_layer,
-            head_layers=self._start.head_layers,
             changes=self._start.changes | changes,
             heads=heads,
         )

@@ -113,7 +113,7 @@ def _answer_tables(title: str, figures: dict[str, Figure]) -> list[Table]:
     ]
 
 
-def evaluation_tables(result: "Evaluation") -> list[Table]:
+def evaluation_tables(result: Evaluation) -> list[Table]:
     tables = []
     if result.answers:
         title = f"{result.counts['all']:,} answers, {result.unchecked:,} unchecked"
@@ -143,7 +143,7 @@ def evaluation_tables(result: "Evaluation") -> list[Table]:
     return tables
 
 
-def comparison_tables(result: "Comparison") -> list[Table]:
+def comparison_tables(result: Comparison) -> list[Table]:
     rows = [
         [
             name,
@@ -169,7 +169,7 @@ def comparison_tables(result: "Comparison") -> list[Table]:
     ]
 
 
-def language_tables(matrices: "dict[str, Matrix]") -> list[Table]:
+def language_tables(matrices: dict[str, Matrix]) -> list[Table]:
     """The paper's table of each language on itself, then the recipes' full matrices."""
     recipes = [name for name in matrices if name in ("surface", "paper", "default")]
     languages = sorted(

@@ -43,7 +43,7 @@ def _sheet_file(content: bytes) -> bytes:
     try:
         sheet = _Sheet.model_validate(json.loads(text))
         rows = [(dict(json.loads(row.cells)), row) for row in sheet.rows]
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise HaludetError("These are not rows that the page made: reload it.") from None
     reviewed = any(row.review for row in sheet.rows)
 

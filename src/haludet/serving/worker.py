@@ -67,7 +67,7 @@ class Worker:
     """First come, first served. One that `yields_to` another pauses while that one has work."""
 
     def __init__(
-        self, detector: Detector, telemetry: Telemetry, yields_to: "Worker | None" = None
+        self, detector: Detector, telemetry: Telemetry, yields_to: Worker | None = None
     ) -> None:
         self._detector, self._telemetry, self._yields_to = detector, telemetry, yields_to
         self._jobs: deque[Job] = deque()

@@ -30,7 +30,7 @@ OwnChecker = TypeVar("OwnChecker", bound=AnyChecker)
 Result = TypeVar("Result")
 
 
-def chunk_by_chunk(
+def chunk_by_chunk[Result](
     score: Callable[[Sequence[Record], ReadingCache], Iterable[Result]],
     records: Sequence[Record],
     cache: ReadingCache,
@@ -40,7 +40,7 @@ def chunk_by_chunk(
     return track((each for own in chunks for each in score(own, cache)), "Scoring", len(records))
 
 
-def with_scores(
+def with_scores[OwnChecker: AnyChecker](
     checker: OwnChecker,
     records: Sequence[Record],
     scored: Sequence[Scored],

@@ -1,34 +1,34 @@
-"""Setting, from development rows, where a verifier may stop early and what its scores mean."""
+"""Setting, from development rows, what a verifier's scores mean and which claims its screen clears."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from haludet.arrays import Array
 from haludet.claims.preparing import Preparer
-from haludet.claims.verifier import Verifier, VerifierState, scores_of
-from haludet.progress import track
+from haludet.claims.verifier import ScreenState, Verifier
+from haludet.progress import log, track
 from haludet.reading.cache import ReadingCache
 from haludet.records.record import Record
 from haludet.training.examples import chance_wrong, wrong_characters
 
-_FEWEST_DOUBTED = 500
-_LOST_SHARE = 0.01
-"""Of the claims that the whole reader calls wrong, the most that each early head may let go."""
-_WORTH_SAVING = 0.2
-"""Every exit loses a few errors, so together they must save this share of the reading."""
+_FEWEST_DOUBTED = 200
+_LOST_SHARE = 0.03
+"""Of the claims that the main verifier calls wrong, the most that a screen may clear."""
+_WORTH_CLEARING = 0.45
+"""A screen takes about a third of the main verifier's time, so it must clear this share of claims."""
 _FEWEST_WRONG = 10
 _PULL = 10
 
 
-def _exits(by_head: Array, layers: Sequence[int]) -> tuple[float, ...]:
-    doubted = by_head[by_head[:, -1] > 0, :-1]
-    if len(doubted) < _FEWEST_DOUBTED:
-        return ()
-    exits = np.quantile(doubted, _LOST_SHARE, axis=0).round(2).tolist()
-    depths = np.array(layers)[(by_head < [*exits, np.inf]).argmax(1)]
-    return tuple(exits) if depths.mean() < (1 - _WORTH_SAVING) * layers[-1] else ()
+def _clearing_limit(by_screen: Array, by_verifier: Array) -> float | None:
+    """None if too few claims show where it is safe, or if it would save no time."""
+    if len(doubted := by_screen[by_verifier > 0]) < _FEWEST_DOUBTED:
+        return None
+    limit = min(round(float(np.quantile(doubted, _LOST_SHARE)), 2), 0.0)
+    return limit if (by_screen < limit).mean() > _WORTH_CLEARING else None
 
 
 def _blend(table: Array, wrong: Array, plain: Sequence[float]) -> tuple[float, ...]:
@@ -43,26 +43,38 @@ def _blend(table: Array, wrong: Array, plain: Sequence[float]) -> tuple[float, .
     return tuple(minimize(loss, plain, bounds=[(0.1, None), (0, None), (None, None)]).x.tolist())
 
 
-def scaled(
+def _scaled(
     verifier: Verifier, preparer: Preparer, development: Sequence[Record], cache: ReadingCache
-) -> VerifierState:
-    """`verifier` is fresh from training: it reads every claim to the end, and blends nothing."""
-    state, by_head, known = verifier.state, [], []
+) -> tuple[Verifier, Array]:
+    """The verifier with its blend, and the log-odds that it then gives each development claim."""
+    state, known = verifier.state, []
     waiting = track(preparer.prepare(development), "Reading development rows")
     while batch := list(islice(waiting, verifier.reader.pairs_at_once)):
-        claims = [each for _, each in batch]
-        readings = verifier.reader.read([each.pair for each in claims], cache)
-        for (row, _), each, reading in zip(batch, claims, readings, strict=True):
-            by_head.append(reading.wrong)
+        for (row, each), scores in zip(batch, verifier([c for _, c in batch], cache), strict=True):
             wrong = chance_wrong(each.claim, wrong_characters(development[row], each.claim))
-            scores = scores_of(each, reading, state.blend)
             known.append([scores.wrong, scores.words.max(), 1, np.nan if wrong is None else wrong])
-    if not known:
-        return state
-    table = np.array(known)
+    table = np.reshape(known, (-1, 4))
     # Without spans, the claims of wrong answers are unknown, and the rest would all be right ones.
     is_known = ~np.isnan(table[:, 3])
     is_fair = np.nansum(table[:, 3]) >= _FEWEST_WRONG
     blend = _blend(table[is_known, :3], table[is_known, 3], state.blend) if is_fair else state.blend
-    exits = _exits(np.array(by_head), state.tuning.head_layers)
-    return state.model_copy(update={"exits": exits, "blend": blend})
+    return replace(verifier, state=state.model_copy(update={"blend": blend})), table[:, :3] @ blend
+
+
+def scaled(
+    verifier: Verifier,
+    screen: Verifier | None,
+    preparer: Preparer,
+    development: Sequence[Record],
+    cache: ReadingCache,
+) -> Verifier:
+    """Both are fresh from training, and blend nothing yet."""
+    verifier, by_verifier = _scaled(verifier, preparer, development, cache)
+    if screen is None:
+        return verifier
+    screen, by_screen = _scaled(screen, preparer, development, cache)
+    if (limit := _clearing_limit(by_screen, by_verifier)) is None:
+        log.warning("The screen can't be shown to clear enough claims safely, so it is left out.")
+        return verifier
+    first = ScreenState(reader=screen.reader.spec, verifier=screen.state, clears_below=limit)
+    return Verifier(verifier.state.model_copy(update={"screen": first}), verifier.reader, screen)

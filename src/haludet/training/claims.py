@@ -29,30 +29,31 @@ from haludet.training.tuning_settings import TuningSettings
 _PARTS = 20
 
 
+def fresh_verifier(spec: ReaderSpec, tuning: Tuning, runtime: Runtime) -> Verifier:
+    return Verifier.open(VerifierState(tuning=tuning), spec, runtime)
+
+
 def calibrated_checker(
-    spec: ReaderSpec,
-    tuning: Tuning,
+    verifier: Verifier,
+    screen: Verifier | None,
     preparer: Preparer,
     development: Sequence[Record],
     card: Card,
-    settings: TuningSettings,
     rates: Rates,
-    runtime: Runtime,
     cache: ReadingCache,
 ) -> ClaimsChecker:
-    """A checker whose exits, probabilities and thresholds come from rows that it did not learn from."""
-    verifier = Verifier.open(VerifierState(tuning=tuning), spec, runtime)
-    fitted = scaled(verifier, preparer, development, cache)
+    """A checker whose probabilities and thresholds come from rows that it did not learn from."""
+    verifier = scaled(verifier, screen, preparer, development, cache)
     state = ClaimsState(
         reader=verifier.reader.spec,
         embedder=preparer.embedder.spec,
         claim_filter=preparer.claim_filter,
-        verifier=fitted,
+        verifier=verifier.state,
         combiner=Combiner.plain(),
         calibration=Calibration(rates=rates),
         card=card,
     )
-    models = ClaimModels(preparer, Verifier(fitted, verifier.reader))
+    models = ClaimModels(preparer, verifier)
     checker = ClaimsChecker(state, "claims", lambda: models)
     findings = chunk_by_chunk(checker.findings, development, cache)
     found = zip(development, findings, strict=True)
@@ -115,10 +116,15 @@ def fit_claims(
     if settings.teacher:
         teacher = claims_checker(settings.teacher, **runtime.model_dump())
         lessons = with_soft_labels(lessons, teacher.models.verifier.reader, cache)
+    small = settings.screen and pair_encoder(ReaderSpec(model=settings.screen), runtime, {})
     tuning = fine_tune(frozen, lessons, settings, cache, start, seed)
+    verifier, screen = fresh_verifier(frozen.spec, tuning, runtime), None
+    if small:
+        taught = with_soft_labels(lessons, verifier.reader, cache)
+        all_layers = settings.model_copy(update={"layers": small.depth})
+        tuning = fine_tune(small, taught, all_layers, cache, seed=seed)
+        screen = fresh_verifier(small.spec, tuning, runtime)
     card = Card.of("claims", usable)
     if isinstance(reader, ClaimsChecker):
         card = card.continuing(reader.name, reader.state.card)
-    return calibrated_checker(
-        frozen.spec, tuning, preparer, development, card, settings, rates, runtime, cache
-    )
+    return calibrated_checker(verifier, screen, preparer, development, card, rates, cache)

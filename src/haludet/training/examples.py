@@ -144,11 +144,11 @@ def with_soft_labels(
         reading, pair = next(readings), example.pair
         ends = np.arange(pair.judged_from, len(pair.claim))
         tokens = np.searchsorted(reading.offsets[:-1, 1], ends, side="right")
-        characters = mixed(example.characters, sigmoid(reading.wrong_tokens[-1])[tokens])
+        characters = mixed(example.characters, sigmoid(reading.wrong_tokens)[tokens])
         return replace(
             example,
-            wrong=float(mixed(example.wrong, sigmoid(reading.wrong[-1]))),
-            contradicted=float(mixed(example.contradicted, sigmoid(reading.contradicted[-1]))),
+            wrong=float(mixed(example.wrong, sigmoid(reading.wrong[0]))),
+            contradicted=float(mixed(example.contradicted, sigmoid(reading.contradicted[0]))),
             characters=characters.astype(np.float16),
         )
 

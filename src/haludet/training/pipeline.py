@@ -114,7 +114,9 @@ def _fit_probing(
     if not whether:
         return checker
     used = [record for rows in whether.values() for record in rows]
-    scored = list(map(Scored, map(Condition.of, used), np.concatenate(held_out).tolist()))
+    scored = list(
+        map(Scored, map(Condition.of, used), np.concatenate(held_out).tolist(), strict=True)
+    )
     return with_scores(checker, used, scored, rates, recipe.thresholds)
 
 

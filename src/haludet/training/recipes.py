@@ -40,7 +40,7 @@ class Recipe(BaseModel):
         prompt = {"primed": self.priming and suits_priming(records), "chat": self.chat}
         return validated(ReaderSpec, fields | prompt)
 
-    def with_settings(self, **changes: Any) -> "Recipe":
+    def with_settings(self, **changes: Any) -> Recipe:
         """Nested dicts change single fields of a part, and False switches a part off."""
         return validated(Recipe, _merged(self.model_dump(), changes))
 

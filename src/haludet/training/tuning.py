@@ -21,7 +21,6 @@ from haludet.training.tuning_loss import Targets, loss_of, targets_of
 from haludet.training.tuning_settings import TuningSettings
 
 _LAYERS_WITHOUT_A_GPU = 3
-_EARLY_HEAD_SHARE = 0.15
 _WARM_UP = 0.06
 _BATCHES_SORTED_TOGETHER = 48
 _SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -63,8 +62,7 @@ def _opened(
     on_gpu = frozen.device.type == "cuda"
     layers = settings.layers or (frozen.depth if on_gpu else _LAYERS_WITHOUT_A_GPU)
     first = max(frozen.depth + 1 - layers, 1)
-    early = sorted({layer for layer in settings.early_heads if first <= layer < frozen.depth})
-    start = start or Tuning(hinted_layer=first, head_layers=(*early, frozen.depth))
+    start = start or Tuning(hinted_layer=first)
     reader = TrainablePairs(frozen, start, first, settings.rank, cache)
     # Dropout takes a tenth of the time, and nothing is learned by heart in one pass.
     reader.learning.train(settings.epochs > 1)
@@ -104,8 +102,7 @@ def fine_tune(
         width = min(-(-max(len(pair.ids) for pair in pairs) // 8) * 8, frozen.layout.window)
         on_host = targets_of(own, pairs, width)
         targets = Targets(*(each.to(frozen.device, non_blocking=True) for each in on_host))
-        *early, last = (loss_of(x, targets) for x in reader(pairs, batch_of(pairs, width, frozen)))
-        ((last + _EARLY_HEAD_SHARE * sum(early)) / per_step).backward()
+        (loss_of(reader(pairs, batch_of(pairs, width, frozen)), targets) / per_step).backward()
         torch.nn.utils.clip_grad_norm_(everything, 1.0)
         progress = (step + 0.5) / len(steps)
         rate = settings.learning_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))

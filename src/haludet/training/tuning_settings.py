@@ -14,8 +14,8 @@ class TuningSettings(BaseModel):
     learning_rate: float = Field(default=4e-4, gt=0)
     batch_tokens: int | None = Field(default=None, ge=1)
     """By default a hundredth of an epoch, from 768 to 8,192."""
-    early_heads: tuple[int, ...] = ()
-    """Layers at which a claim that is plainly right may stop."""
+    screen: str | None = None
+    """A smaller encoder. It learns the same claims, and then clears the plain ones by itself."""
     teacher: str | None = None
     """A detector whose chances soften the labels of English claims, such as `english-large`."""
     development_share: float = Field(default=0.2, gt=0, lt=1)

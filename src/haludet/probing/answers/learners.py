@@ -36,7 +36,7 @@ def make_learner(name: LearnerName, published: bool, seed: int) -> Any:
     if name == "lightgbm":
         return require("lightgbm", "paper").LGBMClassifier(max_bin=63, verbose=-1, **boosted)
     if name == "logistic":
-        return linear_model.LogisticRegression(C=0.25 if published else 0.01, max_iter=500)
+        return linear_model.LogisticRegression(alpha=4 if published else 100, max_iter=500)
     if name == "svm":
         return svm.SVC(C=2.5 if published else 0.5, gamma="auto")
     if published:

@@ -49,7 +49,7 @@ class _Projection(Fitted):
         return (states @ torch.from_numpy(self.axes)).numpy()
 
     @classmethod
-    def fit(cls, sample: Array, components: int, seed: int) -> "_Projection":
+    def fit(cls, sample: Array, components: int, seed: int) -> _Projection:
         scaler = Scaler.standard(sample)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)

@@ -92,7 +92,7 @@ class ChatCompletions(Codec):
 
         return lambda: (
             (only(reply, (*_HEADER, "usage")) if self.has_cuts else reply)
-            | {"choices": list(map(written, choices, self.answers.values(), places))}
+            | {"choices": list(map(written, choices, self.answers.values(), places, strict=True))}
             | {"haludet": self.answer().report}
         )
 

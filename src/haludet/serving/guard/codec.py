@@ -40,7 +40,7 @@ class Piece:
     """A policy that cuts nothing has decided all but the verdict from the start."""
 
     @classmethod
-    def unchanged(cls, event: Event) -> "Piece":
+    def unchanged(cls, event: Event) -> Piece:
         return cls(lambda *_: [event])
 
 

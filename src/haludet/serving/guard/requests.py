@@ -30,7 +30,7 @@ class Named(BaseModel):
 def json_object(text: str | bytes) -> Json | None:
     try:
         value = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return value if isinstance(value, dict) else None
 

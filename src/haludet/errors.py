@@ -3,9 +3,7 @@
 import importlib
 from collections.abc import Mapping
 from types import ModuleType
-from typing import Any, TypeVar
-
-Settings = TypeVar("Settings")
+from typing import Any
 
 
 class HaludetError(ValueError):

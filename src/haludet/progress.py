@@ -3,11 +3,8 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from tqdm.auto import tqdm
-
-Item = TypeVar("Item")
 
 log = logging.getLogger("haludet")
 _SECONDS_BETWEEN_LINES = 30

@@ -221,6 +221,13 @@ def test_passages_that_disagree_are_both_shown(bundled, days):
     assert {quote.passage for quote in verdict.claims[0].evidence} == {0, 1}
 
 
+@pytest.mark.parametrize(("other", "disagree"), [("500 characters", False), ("500 passages", True)])
+def test_numbers_of_different_things_do_not_disagree(bundled, other, disagree):
+    context = ["A context may hold at most 2,000 passages.", f"A context may hold at most {other}."]
+    verdict = bundled.check(answer="A context may hold at most 2,000 passages.", context=context)
+    assert ("disagree" in (verdict.reason or "")) == disagree
+
+
 def test_a_value_is_marked_only_where_it_is_wrong(bundled):
     answer = "An adult ticket costs 7 euros. The pool opens at 7 am on weekdays."
     verdict = bundled.check(answer=answer, context=POOL)

@@ -73,3 +73,11 @@ def test_the_command_reads_an_index_and_names_what_was_not_read(folder, command,
 def test_documents_need_a_detector_of_claims(folder, detector_folder):
     with pytest.raises(HaludetError, match="checks claims"):
         Detector.from_pretrained(detector_folder, documents=folder)
+
+
+def test_two_runs_are_compared_against_the_documents(folder, command, jsonl):
+    before, after = (
+        jsonl([{"id": "a", "answer": x}], f"{len(x)}{x[-8]}.jsonl") for x in (RIGHT, WRONG)
+    )
+    code, output, _ = command("diff", before, after, "--documents", folder, "--json")
+    assert code == 0 and len(json.loads(output)["worse"]) == 1

@@ -33,7 +33,7 @@ def _trained_mlp(features: Array, labels: Array, groups: Array) -> Any:
     scaler, held = StandardScaler().fit(features), assign_folds(groups, labels, 8) == 0
     network = MLPClassifier((256, 128, 64), batch_size=32, random_state=0)
     x, best, scores = scaler.transform(features), network, list[float]()
-    while not scores or len(scores) < min(np.argmax(scores) + _PATIENCE, _MOST_EPOCHS):
+    while not scores or len(scores) < min(int(np.argmax(scores)) + _PATIENCE, _MOST_EPOCHS):
         network.partial_fit(x[~held], labels[~held], classes=[0, 1])
         scores.append(auroc(labels[held], network.predict_proba(x[held])[:, 1]))
         if scores[-1] >= max(scores):

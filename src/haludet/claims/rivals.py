@@ -1,5 +1,7 @@
 """Noticing that another passage says otherwise than the one that a claim follows."""
 
+from itertools import pairwise
+
 import numpy as np
 import regex
 
@@ -15,6 +17,29 @@ _NEGATION = regex.compile(
 )
 _SAYS_THE_SAME = 0.85
 _ON_THE_POINT = 0.45
+_STEM = 4
+
+
+def _counted_things(value: Term, terms: list[Term]) -> set[str]:
+    return {
+        after.key[:_STEM]
+        for term, after in pairwise(terms)
+        if term.key == value.key and not after.quantity and after.start == term.end + 1
+    }
+
+
+def _measure_the_same(value: Term, said: list[list[Term]], rival: Term, other: list[Term]) -> bool:
+    """A bare number is told by the word after it: 2,000 passages are not 500 characters."""
+    assert value.quantity and rival.quantity
+    if not is_like(value.quantity, rival.quantity):
+        return False
+    if value.quantity.unit or value.quantity.kind != "number":
+        return True
+    own, theirs = (
+        set().union(*(_counted_things(value, x) for x in said)),
+        _counted_things(rival, other),
+    )
+    return not (own and theirs and own.isdisjoint(theirs))
 
 
 def _disagree(claimed: list[Term], followed: list[Term], other: list[Term]) -> bool:
@@ -32,10 +57,7 @@ def _disagree(claimed: list[Term], followed: list[Term], other: list[Term]) -> b
     for value in values(claimed):
         if has(followed, value) and not has(other, value):
             rivals = (t for t in values(other) if not has(followed, t) and not has(claimed, t))
-            if any(
-                value.quantity and t.quantity and is_like(value.quantity, t.quantity)
-                for t in rivals
-            ):
+            if any(_measure_the_same(value, [claimed, followed], t, other) for t in rivals):
                 return True
     keys = [{term.key for term in own} for own in (followed, other)]
     nearly_verbatim = len(keys[0] & keys[1]) >= 0.6 * len(keys[0] | keys[1])

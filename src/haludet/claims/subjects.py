@@ -44,7 +44,7 @@ def with_subject(
     words = np.array([term.quantity is None for term in matches.terms]) * matches.weights
     likeness = words @ matches.anywhere**1.5
     asked, said = _naming(subject, index), _naming(matches, index)
-    own = slice(first, first + 1)
+    own: slice | Array = slice(first, first + 1)
     if not index.is_field[first]:
         own = index.passage_of == index.passage_of[first]
     elsewhere = subject.anywhere[:, own].max(1) < 0.5

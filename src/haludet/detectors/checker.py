@@ -4,7 +4,7 @@ import copy
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 from haludet.detectors.calibration import Calibration
 from haludet.detectors.card import Card
@@ -33,10 +33,6 @@ class Scored(NamedTuple):
     condition: Condition
     score: float
     """Log-odds that the answer is wrong, before calibration."""
-
-
-OwnState = TypeVar("OwnState", bound=State)
-Models = TypeVar("Models")
 
 
 class Checker[OwnState: State, Models](ABC):

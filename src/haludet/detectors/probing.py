@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from haludet.records.record import Record
 Evidence = Literal["context", "none"]
 """Judging against a passage and judging from memory are different tasks, so each has its heads."""
 
-Head = TypeVar("Head")
 _HEAD_BATCH = 32
 
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from haludet.detectors.checker import Checker, Models, OwnState, Scored
+from haludet.detectors.checker import Checker, Scored, State
 from haludet.detectors.conditions import Condition
 from haludet.errors import RowError
 from haludet.probing.spans.decoding import Located
@@ -22,7 +22,7 @@ class Assessment(NamedTuple):
     """Called only when spans will be shown. None without a span head."""
 
 
-class WholeAnswerChecker(Checker[OwnState, Models]):
+class WholeAnswerChecker[OwnState: State, Models](Checker[OwnState, Models]):
     @abstractmethod
     def assess(
         self, records: Sequence[Record], cache: ReadingCache | None = None

@@ -4,11 +4,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain, compress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import regex
-from scipy.sparse import csr_array
 
 from haludet.arrays import Array
 from haludet.reading.settings import ReaderSpec
@@ -94,7 +93,8 @@ def _vectors(words: list[str]) -> tuple[Array, Array]:
 
 def _likeness(cosines: Array) -> Array:
     """How much another word counts, where the very word would count 1."""
-    return _BEST_OTHER_WORD * np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, 1)
+    likeness: Array = np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, 1)
+    return _BEST_OTHER_WORD * likeness
 
 
 class WordVectors(NamedTuple):
@@ -103,13 +103,15 @@ class WordVectors(NamedTuple):
     words: list[str]
     vectors: Array
     """[V, WIDTH], of unit length."""
-    weights: csr_array
-    """[texts, V]: how much each of a text's words says. Common words say little."""
+    weights: Any
+    """[texts, V], sparse: how much each of a text's words says. Common words say little."""
 
     @classmethod
     def of(
         cls, texts: Sequence[str], look_up: Callable[[list[str]], tuple[Array, Array]] = _vectors
     ) -> WordVectors:
+        from scipy.sparse import csr_array  # Slow to import, and only documents need it.
+
         numbers = {"": 0}  # Stands in for the words of a text that has none.
         rows = [[numbers.setdefault(w, len(numbers)) for w in _words(t)] or [0] for t in texts]
         vectors, rarity = look_up(list(numbers))

@@ -7,7 +7,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -19,11 +19,9 @@ from haludet.files import atomic_file
 DEFAULT_GIGABYTES = 20.0
 _HALVED = {"states", "anchors"}
 
-Cached = TypeVar("Cached")
-"""A dataclass of arrays: such as a `Reading`."""
-
 
 def encode(reading: Any) -> bytes:
+    """A reading is any dataclass of arrays."""
     arrays = {field.name: getattr(reading, field.name) for field in fields(reading)}
     for name in arrays.keys() & _HALVED:
         # Scaled per vector, since float16 alone ends at 65,504 and Gemma's states do not.
@@ -66,7 +64,7 @@ class ReadingCache:
     def __contains__(self, key: str) -> bool:
         return self._path(key).exists()
 
-    def get(self, key: str, kind: type[Cached]) -> Cached | None:
+    def get[Cached](self, key: str, kind: type[Cached]) -> Cached | None:
         """None for an entry that is missing or damaged."""
         path = self._path(key)
         try:
@@ -76,7 +74,7 @@ class ReadingCache:
             return None
         return decode(entry, kind)
 
-    def put(self, key: str, reading: Cached) -> Cached:
+    def put[Cached](self, key: str, reading: Cached) -> Cached:
         """Store a reading and return it as stored, so that a first run equals a second."""
         entry = encode(reading)
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -118,9 +116,9 @@ class MemoryCache(ReadingCache):
     def __init__(self) -> None:
         self._readings: dict[str, Any] = {}
 
-    def get(self, key: str, kind: type[Cached]) -> Cached | None:
+    def get[Cached](self, key: str, kind: type[Cached]) -> Cached | None:
         return self._readings.get(key)
 
-    def put(self, key: str, reading: Cached) -> Cached:
+    def put[Cached](self, key: str, reading: Cached) -> Cached:
         self._readings[key] = reading
         return reading

@@ -26,12 +26,10 @@ def _miniature(model: Any, blocks: nn.ModuleList) -> Any:
     """A float32 copy with only the first words and layers. DeBERTa's last layer has its own path."""
     words = model.get_input_embeddings().weight
     layers = 2 if model.config.model_type == "deberta-v2" else 1
-    smaller = {
-        id(words): nn.Parameter(words[: 2 * _TOKENS].clone(), requires_grad=False),
-        id(blocks): copy.deepcopy(blocks[:0]),
-    }
+    few_words, few_blocks = nn.Parameter(words[: 2 * _TOKENS].clone()), nn.ModuleList()
+    smaller = {id(words): few_words, id(blocks): few_blocks}
     miniature = copy.deepcopy(model.base_model, smaller)
-    smaller[id(blocks)].extend(copy.deepcopy(blocks[:layers], smaller))  # type: ignore[operator]
+    few_blocks.extend(copy.deepcopy(blocks[:layers], smaller))
     miniature.get_input_embeddings().padding_idx = None
     return miniature.float()
 

@@ -68,9 +68,10 @@ class Merger:
         pooled = self._per_window[0]
         if len(self._per_window) > 1:
             used, counts = np.unique(self._source, return_counts=True)
+            windows = [self._per_window[number] for number in used.tolist()]
             pooled = {
                 name: np.tensordot(
-                    counts / counts.sum(), [self._per_window[number][name] for number in used], 1
+                    counts / counts.sum(), np.stack([own[name] for own in windows]), 1
                 ).astype(np.float32)
                 for name in pooled
             }

@@ -13,7 +13,7 @@ from haludet.detectors.detector import Detector
 from haludet.detectors.languages import with_language
 from haludet.formats.rows import BadRow
 from haludet.progress import log
-from haludet.reading.cache import Cached, MemoryCache
+from haludet.reading.cache import MemoryCache
 from haludet.records.record import Record
 from haludet.records.verdict import Verdict
 from haludet.serving.telemetry import Telemetry
@@ -53,11 +53,11 @@ class _BatchCache(MemoryCache):
     def between_batches(self) -> None:
         self._give_way()
 
-    def get(self, key: str, kind: type[Cached]) -> Cached | None:
+    def get[Cached](self, key: str, kind: type[Cached]) -> Cached | None:
         found = (memory.get(key, kind) for memory in self._memories)
         return next((reading for reading in found if reading is not None), None)
 
-    def put(self, key: str, reading: Cached) -> Cached:
+    def put[Cached](self, key: str, reading: Cached) -> Cached:
         for memory in self._memories:
             memory.put(key, reading)
         return reading

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,9 +25,6 @@ from haludet.training.labels import labelled_records
 _SHORTCUT_AUROC = 0.75
 _NEARLY_ALL = 0.9
 _ROWS_AT_ONCE = 64
-
-OwnChecker = TypeVar("OwnChecker", bound=AnyChecker)
-Result = TypeVar("Result")
 
 
 def chunk_by_chunk[Result](

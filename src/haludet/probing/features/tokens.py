@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -106,7 +107,7 @@ class Example:
         count, position = len(offsets), np.arange(len(offsets))
         sentence = self.sentence_of
         first = np.searchsorted(sentence, sentence)
-        of_tokens = [
+        of_tokens: list[Any] = [
             (word >= 0) & (np.diff(word, prepend=-1) != 0),
             [not answer[start:end].strip() for start, end in offsets],
             debris[np.maximum(offsets[:, 1] - 1, 0)],

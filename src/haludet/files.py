@@ -10,7 +10,7 @@ from pathlib import Path
 from haludet.errors import HaludetError
 
 OUTPUT_MODE = 0o666
-"""For a file that the user asked for, as any program would make it."""
+"""The usual mode of a new file, before the umask. For outputs that the user asked for."""
 _TAG_LENGTH = 12
 
 
@@ -19,7 +19,7 @@ def _beside(path: Path) -> Path:
 
 
 def remove_scratch(path: Path) -> None:
-    """What killed runs left of `path`. The caller makes sure that no live run is writing it."""
+    """Delete the scratch files that killed runs left beside `path`. No live run may be writing it."""
     path = path.resolve()
     for left in path.parent.glob(f".{'[0-9a-f]' * _TAG_LENGTH}.{glob.escape(path.name)}"):
         left.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 30
 def track[Item](
     items: Iterable[Item], description: str, total: int | None = None
 ) -> Iterator[Item]:
-    """`items`, with a bar on a terminal and a line now and then in a log, once the work proves long."""
+    """Yield `items`. Slow work shows a bar on a terminal, and otherwise logs a line now and then."""
     # With miniters, the bar keeps moving when slow items follow quick ones, as after a resume.
     bar = tqdm(items, description, total, disable=None, delay=2, leave=False, miniters=1)
     said = time.monotonic()

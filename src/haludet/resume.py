@@ -1,4 +1,4 @@
-"""Finished work, kept so that a stopped run does none of it twice."""
+"""Stores finished work, so that a stopped run resumes where it left off."""
 
 import hashlib
 import json
@@ -13,7 +13,10 @@ from haludet.files import remove_scratch
 
 
 def _masked(key: str, content: bytes) -> bytes:
-    """Masks or unmasks. Results quote users' text, which only the same input can then recover."""
+    """XOR with a stream derived from `key`; a second call undoes it.
+
+    Results quote users' text, so only a run with the same input should be able to read them.
+    """
     mask = hashlib.shake_256(key.encode(errors="surrogatepass")).digest(len(content))
     return (int.from_bytes(content) ^ int.from_bytes(mask)).to_bytes(len(content))
 
@@ -25,7 +28,8 @@ def _digest(key: str) -> bytes:
 class ResumeStore:
     """JSON values by key, in a private file that one run at a time may open.
 
-    A key holds all that its value depends on. Each value is on disk when `put` returns.
+    A key must include everything that its value depends on. Each value is on disk when `put`
+    returns.
     """
 
     def __init__(self, path: Path) -> None:
@@ -58,7 +62,7 @@ class ResumeStore:
             raise HaludetError(message) from None
 
     def get(self, key: str) -> Any:
-        """None for work that is still to do."""
+        """The stored value, or None if there is none yet."""
         with self._explained():
             query = "SELECT value FROM done WHERE key = ?"
             found = self._database.execute(query, [_digest(key)]).fetchone()
@@ -70,7 +74,7 @@ class ResumeStore:
             self._database.execute("REPLACE INTO done VALUES (?, ?)", entry)
 
     def finish(self) -> None:
-        """The work is whole, so the file goes when the store closes."""
+        """Mark the work as complete, so that the file is deleted when the store closes."""
         self._finished = True
 
     def __enter__(self) -> Self:

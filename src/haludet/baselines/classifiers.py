@@ -29,7 +29,10 @@ _ENTITY = regex.compile(r"(?<=\p{Ll},? )(?:\p{Lu}\p{L}+(?: \p{Lu}\p{L}+)*|\d+)")
 
 
 def _trained_mlp(features: Array, labels: Array, groups: Array) -> Any:
-    """At its best epoch by AUROC on an eighth of the questions. Accuracy would barely move."""
+    """An MLP from the epoch with the best AUROC on a held-out eighth of the questions.
+
+    Accuracy changes too little between epochs to choose by.
+    """
     scaler, held = StandardScaler().fit(features), assign_folds(groups, labels, 8) == 0
     network = MLPClassifier((256, 128, 64), batch_size=32, random_state=0)
     x, best, scores = scaler.transform(features), network, list[float]()
@@ -78,9 +81,10 @@ class Saplma(_Classifier):
 
 
 class ProbeExact(_Classifier):
-    """Orgad et al. 2024: a middle layer at the last token of the short answer.
+    """Orgad et al. 2024: a probe on a middle layer, at the last token of the exact answer.
 
-    That is taken to be the run of words that adds most to the question. Gold answers would leak.
+    We take that to be the run of words most novel to the question. Finding it from the gold answer
+    would leak the label.
     """
 
     def features(self, records: Sequence[Record]) -> Array:
@@ -99,7 +103,11 @@ class ProbeExact(_Classifier):
 
 
 class Mind(_Classifier):
-    """Su et al. 2024: no labels. The reader continues a true sentence from before an entity."""
+    """Su et al. 2024: needs no labels.
+
+    The reader continues true sentences cut before an entity. A continuation without that entity is
+    a hallucinated example.
+    """
 
     uses: tuple[Resource, ...] = ("bare reading",)
 

@@ -67,7 +67,7 @@ class _Differential(Method):
     kind: str
 
     def _knots(self, records: Sequence[Record]) -> Array:
-        """[rows, knots, D]: the answer's tokens in equal runs, so that rows batch whatever their length."""
+        """[rows, knots, D]: mean states of equal parts of each answer, so all rows have one shape."""
         rows = []
         for example in self.bench.examples(records):
             states = example.states[:, example.states.shape[1] // 2]

@@ -19,7 +19,7 @@ _PROPAGATION = 0.9
 
 
 def _keywords(example: Example) -> Array:
-    """Names, numbers and longer words: in place of a tagger, which exists for few languages."""
+    """The tokens of names, numbers and long words. The paper uses a tagger, which few languages have."""
     kinds = [
         example.column("capital"),
         example.column("number"),

@@ -12,7 +12,7 @@ from haludet.errors import HaludetError
 
 
 def _rate(text: str) -> Fraction:
-    """Exact, so that 7 rows in 100 are not over 0.07."""
+    """Parse 0.07 or 7% as an exact fraction, so that 7 rows in 100 are not over it."""
     with suppress(ValueError, OverflowError):
         number = Fraction(str(float(text.removesuffix("%"))))
         if 0 <= (rate := number / 100 if text.endswith("%") else number) < 1:

@@ -16,7 +16,7 @@ from haludet.records.verdict import Verdict
 from haludet.resume import ResumeStore
 
 _DONE = BadRow("", "Checked already.")
-"""Holds a finished row's place in the stream, and costs the detector nothing."""
+"""Sent in place of a row whose verdict is stored: it keeps the order, and runs no model."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Job:
         return self._loaded.stream(rows, all_spans=self.all_spans)
 
     def _scope(self) -> str:
-        """All that a verdict depends on, beside its row."""
+        """The part of the resume key that all rows share: detector, settings, documents and version."""
         files = sorted(Path(self.detector).glob("*")) if self.detector else []
         library = self._loaded.library if "documents" in self.settings else None
         changed = [*(path.stat().st_mtime_ns for path in files), library and library.revision]
@@ -47,7 +47,7 @@ class Job:
     def run(
         self, items: Iterable[Item], store: ResumeStore | None
     ) -> Iterator[tuple[Item, Verdict]]:
-        """Each verdict goes to `store` as it comes, and stands for as long as its row is the same."""
+        """Each item with its verdict. `store` saves new verdicts, and supplies those of unchanged rows."""
         scope = self._scope()
 
         def key(record: Record) -> str:

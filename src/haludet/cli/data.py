@@ -35,7 +35,7 @@ ExtraBody = Annotated[
 
 
 class _Run:
-    """A data command's files. Replies wait in a resume store until the output is whole."""
+    """A data command's output files, and the store that keeps replies until the output is written."""
 
     def __init__(
         self,

@@ -46,7 +46,7 @@ class Item(NamedTuple):
 
 def context_option(value: str, encoding: str | None) -> str | dict[str, str]:
     """`--context` is the evidence itself, or the name of a file that holds it."""
-    # Unlike pathlib, these two take text that is too long for a name.
+    # os.path, unlike pathlib, doesn't raise on text that is too long for a file name.
     if os.path.isdir(value):  # noqa: PTH112
         raise HaludetError(
             f"{value} is a folder: give --context the text, or a file that holds it."
@@ -57,7 +57,7 @@ def context_option(value: str, encoding: str | None) -> str | dict[str, str]:
 
 
 def with_columns(items: Iterator[Item], names: list[str]) -> Iterator[Item]:
-    """The same items, refused before any work if none of the first has a column of each name."""
+    """The same items. Raises before any checking if a `--by` column is in none of the first rows."""
     first: list[Item] = []
     absent = [name for name in names if name not in VERDICT_COLUMNS]
     while absent and len(first) < _ROWS_SEARCHED and (item := next(items, None)):
@@ -92,7 +92,7 @@ class Intake:
         )
 
     def from_files(self, files: list[str]) -> Iterator[Item]:
-        """Every file is looked at now, so that a wrong name or header costs no work."""
+        """The items of all files. Each is opened first, so a wrong name or header fails before any work."""
         # A pipe can be read only once, and a single file need not be read twice.
         tables = {
             name: self._table(name) for name in files if len(files) == 1 or not Path(name).is_file()
@@ -142,7 +142,7 @@ class Intake:
 
 
 def _note_columns(batch: list[ParsedRow], said: dict[str, dict[str, None]]) -> bool:
-    """Whether these rows use a column that has not been named yet."""
+    """Add the columns that `batch` uses to `said`, and return whether any was new."""
     before = sum(map(len, said.values()))
     for each in batch:
         for field in _NAMED_FIELDS.keys() & each.paths.keys():

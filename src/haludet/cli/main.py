@@ -71,7 +71,7 @@ def run(arguments: list[str]) -> int:
     except HaludetError as error:
         return _fail(str(error))
     except (BrokenPipeError, SystemExit) as error:
-        # Piped into `head`, which Typer and Rich turn into an exit with 1.
+        # The pipe's reader, such as `head`, has gone. Typer and Rich would exit with 1.
         if isinstance(error, SystemExit) and not isinstance(error.__context__, BrokenPipeError):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -114,7 +114,7 @@ def _is_input(path: Path, source: str) -> bool:
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[str], overwrite: bool) -> None:
-    """Before any work starts. An input is never replaced, even with `--overwrite`."""
+    """Refuse unusable output paths before any work. Even `--overwrite` never replaces an input."""
     paths = [path for path in outputs if path]
     if len({path.resolve() for path in paths}) < len(paths):
         raise HaludetError("Two outputs have the same name: choose another for one of them.")

@@ -35,15 +35,15 @@ class Outputs:
     report: Path | None
     format: str
     title: str
-    """Of the report."""
+    """The HTML report's title."""
     by: list[str]
     gated: bool
-    """The exit code depends on every row, so the run goes on when nobody reads its output."""
+    """`--fail-over` was given, so every row must be checked even if the output pipe closes."""
 
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would silence our messages and exit, whatever the gate has to say."""
+        """Raise, where Rich would exit, so that `--fail-over` still decides the exit code."""
         self.quiet = True
         raise BrokenPipeError(errno.EPIPE, "Broken pipe")
 

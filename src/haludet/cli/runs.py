@@ -17,7 +17,7 @@ from haludet.records.verdict import Verdict
 
 
 def _text_of(verdict: Verdict, parsed: Record | BadRow) -> Record | None:
-    """With other --columns than the check had, the row's answer is not the one that was judged."""
+    """The row's record, or None if its answer doesn't match the saved claims, as with other --columns."""
     if isinstance(parsed, BadRow):
         return None
     fits = all(parsed.answer[c.start : c.end] == c.text for c in verdict.claims)

@@ -1,6 +1,6 @@
-"""Small edits to a right claim: ones that make it wrong, and harmless ones that look as much edited.
+"""Small edits to a supported claim: some make it wrong, and others are harmless.
 
-Edits of values work in any language; those of words, in English.
+Edits of numbers work in any language. Edits of words work only in English.
 """
 
 import random
@@ -79,7 +79,10 @@ _OPENERS = ("Also, ", "In short, ", "Note that ", "In addition, ", "Importantly,
 def _replacing(
     table: Mapping[str, list[str]], before: str = "", in_evidence: bool = False
 ) -> Editor:
-    """With `in_evidence`, only a word that the evidence has: the edit then surely goes against it."""
+    """An editor that swaps a word for one from `table`.
+
+    With `in_evidence`, it swaps only words that the evidence has, so the edit contradicts it.
+    """
     words = "|".join(map(regex.escape, sorted(table, key=len, reverse=True)))
     pattern = regex.compile(rf"(?<={before} )(?:{words})(?=,? |\.?$)(?! not\b)")
 
@@ -98,7 +101,7 @@ def _numbers(claim: str, evidence: str, rng: random.Random) -> list[Edit]:
 
 
 def _neighbours_numbers(claim: str, evidence: str, rng: random.Random) -> list[Edit]:
-    """Another number of the evidence that looks alike: word overlap can't see this edit."""
+    """Swap a number for a similar one from the evidence, which word overlap can't detect."""
 
     def look(match: regex.Match[str]) -> tuple[object, ...]:
         text = match.string

@@ -1,4 +1,4 @@
-"""Edits to the evidence that leave a right claim wrong. Its wording then gives nothing away."""
+"""Edits to the evidence that make a supported claim wrong, while its wording stays the same."""
 
 import random
 from typing import NamedTuple
@@ -22,7 +22,7 @@ Context = tuple[Passage, ...]
 class EvidenceEdit(NamedTuple):
     context: Context
     wrong: tuple[int, int]
-    """The part of the claim that no longer holds."""
+    """The span of the claim that the evidence no longer supports."""
     kind: ClaimKind
 
 
@@ -37,7 +37,7 @@ def _with_text(context: Context, at: int, text: str) -> Context:
 def dropped_evidence(
     claim: str, context: Context, found: list[Statement], rng: random.Random
 ) -> EvidenceEdit | None:
-    """Without the sentence that a stretch of the claim rests on, if no other has those words."""
+    """Remove a sentence of the evidence that is the only support for part of the claim."""
     own, said = stems(claim), [stems(each.text) for each in found]
     only_there = [
         own & words.difference(*said[:at], *said[at + 1 :]) if len(own & words) > 2 else set()
@@ -58,7 +58,7 @@ def dropped_evidence(
 def changed_number(
     claim: str, context: Context, found: list[Statement], rng: random.Random
 ) -> EvidenceEdit | None:
-    """A number that the claim took from one place is another there."""
+    """Change a number of the claim in the evidence, if it occurs there exactly once."""
     places = [(at, m) for at, each in enumerate(context) for m in NUMBER.finditer(each.text)]
     for own in NUMBER.finditer(claim):
         if len(own[0]) > 1 and len(same := [p for p in places if p[1][0] == own[0]]) == 1:

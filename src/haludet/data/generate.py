@@ -16,7 +16,7 @@ from haludet.records.refusals import is_refusal
 from haludet.records.text import WORD, fold, words
 
 _ARTICLES = frozenset(["the", "a", "an", "le", "la", "les", "l", "el", "der", "die", "das"])
-# Marks that change a value: -40, 3.141, C++ and C#. Several stops only group digits.
+# Punctuation that changes a value is kept: -40, 3.141, C++, C#. In 1.234.567 it only groups digits.
 _MINUS = regex.compile(r"(?<![\p{Latin}\d)%°-])[-−–](?=\p{Sc}?\d)|\bminus (?=\d)")
 _POINT = regex.compile(r"(?<=(?<![\d.])\d+)\.(?=\d++(?!\.\d))")
 _TERM = regex.compile(rf"−?\d+(?:[.,٫]\d+)*|(?:{WORD.pattern})(?:\+\+|[#♯♭+](?!\w))?", regex.V1)
@@ -80,7 +80,7 @@ def _label(answers: list[Record], judge: Journalled | None, outcome: Outcome) ->
 
 
 def _gold_partner(wrong: Record) -> Record:
-    """Aliases come in no order, so take the one whose words most of the others share."""
+    """A right answer to pair with `wrong`: the gold alias that shares most words with the others."""
     sets = [set(words(alias)) for alias in wrong.gold]
 
     def typical(at: int) -> tuple[float, bool]:

@@ -6,7 +6,7 @@ from haludet.records.record import LabelledSpan
 
 
 def mark(text: str, spans: Sequence[LabelledSpan]) -> str:
-    """`spans` must be sorted and apart."""
+    """Put brackets around `spans`, which must be sorted and not overlap."""
     for start, end, _ in reversed(spans):
         text = f"{text[:start]}[{text[start:end]}]{text[end:]}"
     return text

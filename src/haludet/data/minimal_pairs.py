@@ -41,7 +41,7 @@ def _edited(name: str, claim: str, edit: Edit, context: Context, kind: str) -> _
 
 
 def _right_claims(record: Record, found: Sequence[Statement]) -> list[str]:
-    """Whole sentences that are right: the answer's if that is known, or else the evidence's own."""
+    """Supported sentences: from the answer if it is labelled, or else from the evidence itself."""
     if record.answer.strip() and (record.label == 0 or record.spans):
         wrong = labelled_characters(record)[1]
         claims = standalone(split_answer(record), record)
@@ -63,7 +63,7 @@ class _Maker:
         self._clauses = [m[0] for each in sentences if (m := TRAILING_CLAUSE.search(each))]
 
     def _invented_clause(self, claim: str, record: Record) -> Iterator[_Twin]:
-        """Another text's clause. Of a few, the one nearest to this topic that still says something new."""
+        """Append an unsupported clause from another text, as close to this topic as can be found."""
         known, end = stems(record.evidence), len(claim) - 1
         clauses = self.rng.sample(self._clauses, min(len(self._clauses), 30))
         new = [clause for clause in clauses if len(stems(clause) - known) > 1]
@@ -86,7 +86,7 @@ class _Maker:
         for name, change in EVIDENCE_EDITS.items():
             if edit := change(claim, context, found, rng):
                 twins += [_Twin(name, claim, *edit)] * 2
-        if rng.random() < 0.3:  # It fits any claim, and would crowd out the rest.
+        if rng.random() < 0.3:  # It applies to any claim, so it would crowd out the others.
             twins += self._invented_clause(claim, record)
         return rng.choice(twins) if twins else None
 
@@ -104,14 +104,14 @@ class _Maker:
             yield claim, _edited("neighbour's field", claim, edit, record.context, "contradicted")
         claims = _right_claims(record, found)
         for claim in self.rng.sample(claims, min(len(claims), most)):
-            # The right one is edited as often as the wrong one, so that editing gives nothing away.
+            # Edit the right claim whenever the wrong one is, so that edits don't predict the label.
             if twin := self.twin(claim, record, found):
                 is_untouched = twin.answer == claim
                 yield claim if is_untouched else self.harmless(claim, record.evidence), twin
 
 
 def minimal_pairs(records: Sequence[Record], per_row: int = 3, seed: int = 0) -> Outcome:
-    """From the right sentences of answers, from documents that have no answer, and from their tables."""
+    """Pairs made from supported sentences of answers, from the evidence itself, and from its tables."""
     usable, outcome, seen = [record for record in records if record.context], Outcome(), set()
     for record in records:
         if not record.context:
@@ -124,7 +124,7 @@ def minimal_pairs(records: Sequence[Record], per_row: int = 3, seed: int = 0) ->
             outcome.reject(record, "nothing to edit")
         for number, (right, twin) in enumerate(pairs):
             shared: dict[str, Any] = {"group": record.group or f"edited-{group}", "gold": ()}
-            if maker.rng.random() < _SHARE_WITH_ECHO:  # A user who says so too changes nothing.
+            if maker.rng.random() < _SHARE_WITH_ECHO:  # Teaches that the question is not evidence.
                 shared["question"] = f"{twin.answer} {record.question}".rstrip()
             notes = {"labelled_by": "scripted edit", "edit": twin.edit, "passage": None}
             name, spans = f"{record.id}-{number}", (LabelledSpan(*twin.wrong),)

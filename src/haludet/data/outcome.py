@@ -35,7 +35,7 @@ def fault(reply: Reply) -> str | None:
 
 
 def derived(record: Record, extra: dict[str, Any] | None = None, **fields: Any) -> Record:
-    """A record with new text, without what described only the old text."""
+    """A copy of `record` with new fields, without the labels and logits tied to its old text."""
     stale: dict[str, Any] = {"hard_spans": None, "generator_tokens": (), "generator_logits": ()}
     kept = {key: value for key, value in record.extra.items() if key != "annotations"}
     return record.model_copy(update=stale | fields | {"extra": kept | (extra or {})})

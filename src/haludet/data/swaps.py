@@ -1,4 +1,4 @@
-"""Wrong answers without an LLM: one name, number or date in a right one is swapped for its like."""
+"""Wrong answers without an LLM: one name, number or date is swapped for a similar one."""
 
 import random
 from collections import defaultdict
@@ -38,7 +38,10 @@ class Slot(NamedTuple):
 
 
 def _slots(text: str, known: Sequence[str]) -> list[Slot]:
-    """`known` holds right answers: the only sign of a name in a script without capitals."""
+    """The dates, numbers and names in `text`.
+
+    `known` holds right answers, which are the only way to find names in scripts without capitals.
+    """
     found = [Slot(match.start(), match.end(), "date") for match in _DATE.finditer(text)]
     found += [Slot(match.start(), match.end(), "number") for match in _NUMBER.finditer(text)]
     for name in known:
@@ -153,7 +156,7 @@ def swap(records: Sequence[Record], seed: int = 0) -> Outcome:
             if wrong is None:
                 outcome.reject(right, "nothing to swap")
                 continue
-            # Rows of the source file group by question, and a twin with a question still does.
+            # A pair with a question is grouped by it, like its source row. Others need a group.
             shared = record.group or (None if right.question else f"swapped-{group}")
             for label, (answer, *spans) in enumerate([(right.answer,), wrong]):
                 outcome.records.append(

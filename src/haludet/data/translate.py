@@ -32,7 +32,10 @@ def similarity(first: str, second: str) -> float:
 
 
 def _pieces(text: str) -> list[str]:
-    """Lines, and sentences of long lines: small translators drop the rest. No marker is split."""
+    """Split into lines, and long lines into sentences, but never inside a marked span.
+
+    Small translators drop the end of a long input.
+    """
     pieces = [""]
     for start, end in sentences(text):
         last = pieces[-1]

@@ -15,7 +15,7 @@ CHUNK_BYTES = 1_200
 _WHOLE_JSON_BYTES = 8_000
 _LONGEST_HEADING = 200
 _LONGEST_TITLE = 80
-# Indented prose and stray tags are text like any other. Only blocks matter, which is far quicker.
+# Indented text and HTML tags count as prose. Inline parsing is off: only blocks are needed.
 _PARSER = MarkdownIt("commonmark").enable("table")
 _PARSER.disable(["code", "html_block", "reference", "inline", "text_join"])
 _TITLE = regex.compile(rf"[\p{{L}}\p{{N}}].{{0,{_LONGEST_TITLE}}}(?<![.!?。！？।؟።,;:：])")
@@ -23,7 +23,7 @@ _JSON = regex.compile(r'\[?\s*\{\s*"')
 _MARKUP = regex.compile(r"[*`\\]|\{#[^{}]*\}|\]\([^()]*\)|\[(?=[^\[\]]*\]\()")
 _ITEM_START = regex.compile(r"(?<=\n)(?=[-*+] |\d{1,3}[.)] )")
 _LEADER = regex.compile(r"(?:[.!?] ?){8,}")
-"""As in a table of contents. It would fill a chunk, and make finding sentences very slow."""
+"""Dot leaders, as in a table of contents. They would fill a chunk, and slow sentence splitting."""
 _FEW_WORDS = regex.compile(r".{1,200}(?:\s|$)|.{1,200}", regex.S)
 
 
@@ -38,7 +38,7 @@ class _Block(NamedTuple):
     kind: str
     text: str
     level: int = 0
-    """Of a heading. 0 is a first line that reads like a title."""
+    """A heading's level. 0 is for a first line that reads like a title."""
 
 
 def _size(text: str) -> int:
@@ -62,7 +62,7 @@ def _blocks(markdown: str, may_have_title: bool) -> Iterator[_Block]:
 
 
 def _packed(parts: Iterable[str], glue: str = "") -> list[str]:
-    """Neighbours joined while they fit. A short remainder stays with the text before it."""
+    """Join consecutive parts up to the chunk size. A short last chunk joins the one before it."""
     groups: list[list[str]] = []
     room = 0
     for part in parts:
@@ -77,7 +77,7 @@ def _packed(parts: Iterable[str], glue: str = "") -> list[str]:
 
 
 def _small_parts(text: str) -> Iterator[str]:
-    """List items; of a long one its sentences; of a long sentence a few words at a time."""
+    """Split into list items, long items into sentences, and long sentences into runs of words."""
     for item in _ITEM_START.split(text):
         for start, end in sentences(item) if _size(item) > CHUNK_BYTES else [(0, len(item))]:
             part = item[start:end]
@@ -124,7 +124,7 @@ def _section(headings: dict[int, str], body: list[_Block], page: int | None) -> 
 
 
 def chunks(pages: Iterable[Page]) -> Iterator[Chunk]:
-    """In order. No chunk crosses a page or a heading, so that its place is exact."""
+    """The pages' chunks, in order. None crosses a page or a heading, so that its place is exact."""
     headings: dict[int, str] = {}
     for at, page in enumerate(pages):
         body: list[_Block] = []

@@ -1,4 +1,4 @@
-"""A file of any kind that is read, as chunks of Markdown."""
+"""Converting a file of any supported kind to chunks of Markdown."""
 
 import codecs
 import io
@@ -15,7 +15,7 @@ from haludet.documents.unwrapping import unwrapped
 from haludet.errors import HaludetError, first_line, require
 
 MAX_MARKUP_BYTES = 50_000_000
-"""Of a text or HTML file, or of the XML inside a DOCX file."""
+"""The limit for a text or HTML file, and for the XML inside a DOCX file."""
 
 _FRONT_MATTER = regex.compile(r"---\n((?:[\w-]+:.*\n(?:(?:[ \t]|- ).*\n|\n)*+)++)---\n")
 _TITLE_FIELD = regex.compile(r"^title: *[\"']?(.{1,200}?)[\"']? *$", regex.M)
@@ -34,7 +34,7 @@ def _check_size(size: int) -> None:
 def _decoded(content: bytes) -> str:
     _check_size(len(content))
     text = content.decode(errors="replace")
-    # chardet takes UTF-8 with one torn character for another encoding.
+    # Only text that is mostly invalid goes to chardet, which misreads UTF-8 with one bad byte.
     if "\0" in text or 2 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore")):
         encoding = chardet.detect(content)["encoding"]
         if encoding is None:
@@ -52,7 +52,7 @@ def _titled(markdown: str) -> str:
 
 
 def _convert_text(content: bytes) -> Converted:
-    # Addresses would fill a chunk, and match words that no reader sees.
+    # Link URLs would fill a chunk, and match words that no reader sees.
     markdown = _LINK_TARGET.sub(r"\1", _PICTURE.sub("", unwrapped(_titled(_decoded(content)))))
     return Converted([Page(markdown)])
 
@@ -100,7 +100,7 @@ CONVERTERS: dict[str, Callable[[bytes], Converted]] = {
 
 
 def read_document(content: bytes, suffix: str) -> tuple[list[Chunk], str | None]:
-    """Its chunks; and why all or part of it could not be read, if so."""
+    """The file's chunks, and why all or part of it could not be read (None if all was)."""
     try:
         pages, fault = CONVERTERS[suffix.lower()](content)
     except Unreadable as error:

@@ -42,7 +42,7 @@ def _fault(path: Path, root: Path) -> str | None:
 
 
 def list_documents(folder: Path, leave_out: Path | None = None) -> Listing:
-    """Hidden files and folders, and Word's lock files, are passed over in silence."""
+    """List the folder's files, skipping hidden ones and Word's lock files without a warning."""
     root, listing, total_bytes = folder.resolve(), Listing(), 0
     waiting = sorted(root.iterdir(), reverse=True)
     while waiting:

@@ -21,7 +21,7 @@ _NAMES_SHOWN = 10
 
 @dataclass(frozen=True)
 class Update:
-    """Counts of files, but for `chunks`."""
+    """What an update did. Every count is of files, except `chunks`."""
 
     added: int
     changed: int
@@ -105,7 +105,7 @@ def update(store: Store, folder: Path, listing: Listing) -> Update:
         except OSError as error:
             unopened[name] = cause_of(error)
             continue
-        # By content, because copies and checkouts keep or change dates as they please.
+        # Compare content, because copies and checkouts make modification times unreliable.
         digest = digests[name] = hashlib.sha256(f"{name}\0".encode() + content).hexdigest()
         if digest not in stored:
             chunks, fault = read_document(content, path.suffix)

@@ -30,7 +30,7 @@ class KeywordSearch:
         self._searcher = index.searcher()
 
     def _idf(self, keyword: str) -> float:
-        """As Tantivy works it out."""
+        """Inverse document frequency, by Tantivy's own formula."""
         holding = self._searcher.doc_freq(_FIELD, keyword)
         return math.log(1 + (self._searcher.num_docs - holding + 0.5) / (holding + 0.5))
 
@@ -42,7 +42,7 @@ class KeywordSearch:
     ) -> dict[int, float]:
         """Scores by chunk number, best first. A chunk of usual length with each keyword once gets 1.
 
-        `stand_ins` are further keywords, which count in the place of those that no chunk has.
+        `stand_ins` are synonyms or translations of the keywords that no chunk has.
         """
         if not weights:
             return {}

@@ -20,9 +20,9 @@ from haludet.records.record import Passage, Record
 _KEYWORD_SHARE = 0.6
 _KEYWORD_SCORES = 200
 _CANDIDATES = 10
-"""For each query, from each kind of search."""
+"""Chunks that each query takes from each kind of search."""
 _FEWEST_BY_VECTOR = 120
-"""For all queries together. Across languages, the right chunk's vector is seldom among the first."""
+"""The least that vector search returns in all: across languages, the right chunk often ranks low."""
 
 
 class Hits(NamedTuple):
@@ -32,7 +32,7 @@ class Hits(NamedTuple):
 
 
 def _keyword_weights(text: str, word_weights: dict[str, float]) -> dict[str, float]:
-    """BM25 alone would take "der" and "und" for telling words, in a folder that is mostly English."""
+    """Keyword weights, low for common words: BM25 finds "der" and "und" rare in an English folder."""
     weights = dict.fromkeys(keywords(text), 1.0)
     for word, weight in word_weights.items():
         if len(own := keywords(word)) == 1 and own[0] in weights and not word[0].isdigit():
@@ -41,7 +41,7 @@ def _keyword_weights(text: str, word_weights: dict[str, float]) -> dict[str, flo
 
 
 class Library:
-    """It never changes once it is open, so threads can share it."""
+    """Searchable documents. A library never changes once open, so threads can share it."""
 
     def __init__(self, contents: Contents) -> None:
         listed = repr((FORMAT, sorted(contents.digests.values()))).encode()
@@ -64,7 +64,7 @@ class Library:
         path = Path(path)
         if not path.exists():
             raise HaludetError(f"{path} does not exist: name a folder of documents, or an index.")
-        require("tantivy", "documents")  # Before a long folder is read in vain.
+        require("tantivy", "documents")  # Fail now, not after reading a large folder.
         if path.is_dir():
             with store_in_memory() as store:
                 update(store, path, documents_in(path))

@@ -12,7 +12,7 @@ class Page(NamedTuple):
 class Converted(NamedTuple):
     pages: list[Page]
     fault: str | None = None
-    """Why a part of the file is missing from them."""
+    """Why part of the file is missing from `pages`, if any is."""
 
 
 class Unreadable(Exception):

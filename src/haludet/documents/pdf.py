@@ -13,7 +13,7 @@ from haludet.records.text import words
 
 MAX_PAGES = 20_000
 _FEWEST_WORDS = 5
-"""A scan may still have a page number or a stamp as text."""
+"""A page with a picture and fewer words is a scan, whose only text may be a number or a stamp."""
 _PDFIUM = threading.Lock()  # It crashes if two threads call it, even about different files.
 _HYPHEN_AT_LINE_END = regex.compile(r"[\x02\ufffe]")
 _LOOKS_LIKE_MARKUP = regex.compile(r"^(?= *+(?:#|```|~~~|[-=]++ *+$))", regex.M)
@@ -30,7 +30,7 @@ class _Bookmark(NamedTuple):
 
 
 def _bookmarks(document: Any) -> dict[int, list[_Bookmark]]:
-    """By page, in order."""
+    """Each page's bookmarks, in order."""
     found: dict[int, list[_Bookmark]] = {}
     for each in document.get_toc():
         if (target := each.get_dest()) and (title := " ".join(each.get_title().split())):
@@ -41,7 +41,7 @@ def _bookmarks(document: Any) -> dict[int, list[_Bookmark]]:
 
 
 def _letters(text: str) -> str:
-    """A bookmark often lacks the number that its heading has on the page."""
+    """A heading reduced for comparison. Its number is dropped, as bookmarks often lack it."""
     return str(_NOT_LETTERS.sub("", _NUMBERING.sub("", text))).casefold()
 
 

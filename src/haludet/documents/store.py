@@ -1,8 +1,8 @@
 """An index as one SQLite database, in a file or in memory.
 
-A document is stored under a digest of its name and content, as soon as it has been read. The list of
-files changes last, in one transaction. So a killed update leaves the old index whole, and its own work
-for the next run.
+A document is stored under a digest of its name and content as soon as it is read. The list of files
+changes last, in one transaction. So a killed update leaves the old index intact, and the next run
+reuses the documents that it stored.
 """
 
 import sqlite3
@@ -54,11 +54,11 @@ class Store:
         database.execute("PRAGMA secure_delete = ON")  # A deleted file's text must not linger.
 
     def digests(self) -> dict[str, str]:
-        """Of the files that the last finished update opened."""
+        """Each file's digest, by name, as of the last finished update."""
         return dict(self._database.execute("SELECT name, digest FROM files WHERE digest NOTNULL"))
 
     def chunk_counts(self) -> dict[str, int]:
-        """Of every stored document, by its digest."""
+        """Each stored document's number of chunks, by its digest."""
         query = (
             "SELECT digest, count(number) FROM documents LEFT JOIN chunks USING (digest) GROUP BY 1"
         )
@@ -94,7 +94,7 @@ class Store:
 
     def contents(self) -> Contents:
         with self._database as database:
-            database.execute("BEGIN")  # All from one moment, whatever an update does meanwhile.
+            database.execute("BEGIN")  # One snapshot, even while an update runs.
             rows: Sequence[tuple[str, str, str, bytes]] = database.execute(
                 "SELECT source, text, keywords, vector FROM files JOIN chunks USING (digest) "
                 "ORDER BY name, number"
@@ -117,7 +117,7 @@ def store_in_memory() -> Iterator[Store]:
 
 
 def create_store(path: Path) -> None:
-    """Only its owner may read it, as it will hold the text of files that others may not."""
+    """Create an empty index that only its owner can read, as it may hold the text of private files."""
     with atomic_file(path) as scratch, closing(sqlite3.connect(scratch)) as database:
         _create_tables(database)
 
@@ -128,7 +128,7 @@ def store_at(path: Path) -> Iterator[Store]:
     if not path.is_file():
         raise foreign
     try:
-        # Not read-only: after a kill, SQLite has a transaction to undo. A protected file still opens.
+        # Opened for writing, so SQLite can roll back a killed update. A read-only file still opens.
         address = f"{path.resolve().as_uri()}?mode=rw"
         with closing(sqlite3.connect(address, timeout=60, uri=True)) as database:
             database.execute("PRAGMA temp_store = MEMORY")

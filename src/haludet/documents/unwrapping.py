@@ -7,9 +7,9 @@ import regex
 from haludet.records.text import UNSPACED
 
 _NARROWEST, _WIDEST = 40, 130
-"""Columns at which text is wrapped."""
+"""The range of widths, in columns, at which text is usually wrapped."""
 _FULL = 0.75
-"""Of the usual width. A shorter line ended by choice."""
+"""A line shorter than this share of the usual width was ended by its author, not wrapped."""
 _FENCES = ("```", "~~~")
 _ENDS = regex.compile(r"(?:[.!?:。！？：।؟።|\[{}]|  |[\"\]}],)$|^\s*(?:[#|]|```|~~~)")
 _COLUMNS = regex.compile(r"\S\t|\S {3,}\S| \| |[,;][^\s\d]|\p{L}[,;]\d|\": ")
@@ -27,7 +27,7 @@ def _width(line: str) -> int:
 
 
 def _continuing(lines: list[str]) -> Iterator[int]:
-    """The lines that follow a full one, where neither has a shape of its own."""
+    """The numbers of the lines that continue a wrapped line of prose."""
     widths = list(map(_width, lines))
     wrappable = sorted(width for width in widths if _NARROWEST <= width <= _WIDEST)
     full = _FULL * wrappable[len(wrappable) * 3 // 4] if wrappable else _NARROWEST
@@ -41,7 +41,7 @@ def _continuing(lines: list[str]) -> Iterator[int]:
 
 
 def unwrapped(text: str) -> str:
-    """Headings, list items, table rows, code and "Label: value" lines keep their breaks."""
+    """Join wrapped lines. Headings, list items, table rows, code and "Label: value" keep their breaks."""
     lines = text.split("\n")
     joined = set(_continuing(lines))
     # Where no line starts in mid-sentence, the lines are a list without bullets.

@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain, compress
-from typing import Any, TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import regex
@@ -21,7 +21,7 @@ EMBEDDER = ReaderSpec(
     revision="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     window=512,
 )
-"""The bundled detectors' own, so that it is downloaded and loaded once."""
+"""The model that the bundled detectors use too, so that it is downloaded and loaded once."""
 WIDTH = 384
 
 _STEM_LETTERS = 6
@@ -68,7 +68,7 @@ def keywords(text: str) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    """Each once."""
+    """The text's distinct words, in lower case."""
     found: list[str] = []
     for unspaced, word in _WORD.findall(text.lower()):
         if unspaced:
@@ -92,7 +92,7 @@ def _vectors(words: list[str]) -> tuple[Array, Array]:
 
 
 def _likeness(cosines: Array) -> Array:
-    """How much another word counts, where the very word would count 1."""
+    """The credit for a similar word, from its cosine. An exact match would get 1."""
     likeness: Array = np.clip((cosines - _UNRELATED) / (_ALIKE - _UNRELATED), 0, 1)
     return _BEST_OTHER_WORD * likeness
 
@@ -142,7 +142,7 @@ class WordVectors(NamedTuple):
 
 
 class Vocabulary:
-    """The words that a library uses most, so that a word which it lacks can be put in its terms."""
+    """A library's most frequent words, in which to find synonyms for query words that it lacks."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
@@ -152,7 +152,7 @@ class Vocabulary:
         self._vectors, self._rarity = _vectors(self._words)
 
     def look_up(self, words: list[str]) -> tuple[Array, Array]:
-        """Vectors and rarities. Working them out afresh would be most of a search's time."""
+        """The words' vectors and rarities, reused where known: computing them is most of a search's time."""
         numbers = np.array([self._numbers.get(word, -1) for word in words])
         vectors, rarity, new = self._vectors[numbers], self._rarity[numbers], numbers < 0
         if new.any():

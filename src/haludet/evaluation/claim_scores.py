@@ -17,7 +17,7 @@ _WRONG = ("contradicted", "unsupported")
 
 
 def _new_characters(record: Record) -> Array:
-    """The model-free marking: words that are in neither the evidence nor the question."""
+    """The model-free baseline: marks the words that are in neither the evidence nor the question."""
     known = {*words(record.evidence), *words(record.question)}
     new = (
         (word.start(), word.end(), 1.0)
@@ -30,7 +30,7 @@ def _new_characters(record: Record) -> Array:
 def character_figures(
     records: Sequence[Record], verdicts: Sequence[Verdict], row_weights: Array | float = 1
 ) -> dict[str, Figure]:
-    """Pooled over all answers' characters. An answer's spans count when it is likelier wrong than not."""
+    """Precision, recall and F1 over all characters. Spans count if their answer's risk is over 0.5."""
     counts = []
     for record, verdict in zip(records, verdicts, strict=True):
         truth, new = labelled_characters(record)[0], _new_characters(record)

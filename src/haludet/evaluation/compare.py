@@ -28,7 +28,7 @@ from haludet.records.record import Record
 from haludet.resume import ResumeStore
 
 Split = tuple[Sequence[Record], Array]
-"""Training rows, and the positions of the test rows that they are for."""
+"""Training rows, and the positions of the test rows to score after training on them."""
 
 
 @dataclass
@@ -84,7 +84,7 @@ def _remembered(
 
 
 def _shared_seconds(bench: Workbench, resource: Resource, test: Sequence[Record]) -> float:
-    """Timed afresh on a few rows, since the shared work itself may come from the cache."""
+    """Seconds a row of shared work, timed on a few rows, since the real run may use the cache."""
     rows = test[:8] if resource == "samples" else test[:32]
     reader = bench.bare_reader if resource == "bare reading" else bench.reader
 
@@ -186,7 +186,7 @@ def compare(
     else:
         splits, everything = [(records, np.arange(len(test)))], [*records, *test]
         seen = int(np.isin(question_digests(test), question_digests(records)).sum())
-    # Before any method is timed.
+    # Read every row now, so that no method's time includes it.
     fill_cache(bench.reader, everything, ReadingParts(bench.reader.standard_layers), bench.cache)
     results = {
         name: run_method(bench, name, factory, splits, test) for name, factory in methods.items()

@@ -49,9 +49,9 @@ class Pair(NamedTuple):
 class Diff:
     paired_by: str
     pairs: list[Pair]
-    """Those that were checked in both runs."""
+    """The pairs whose rows were checked in both runs."""
     unchecked: int
-    """The other pairs."""
+    """The number of pairs with an unchecked row."""
     only_before: list[str]
     only_after: list[str]
     """The ids of rows without a partner."""
@@ -59,7 +59,7 @@ class Diff:
     """For each outcome, its share `before` and `after`, and the `change`."""
 
     def that_got(self, direction: Direction) -> list[Pair]:
-        """The largest change first."""
+        """The pairs that changed in `direction`, largest change first."""
         chosen = (pair for pair in self.pairs if pair.direction == direction)
         return sorted(chosen, key=lambda pair: -abs(pair.step))
 

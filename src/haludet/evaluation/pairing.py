@@ -1,4 +1,4 @@
-"""Which row of one run stands for which row of another."""
+"""Pairing the rows of two runs."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -34,7 +34,7 @@ def _question_and_evidence(row: CheckedRow) -> Hashable:
 
 
 def _matched(before: Run, after: Run, *keys: _Key) -> Places:
-    """By each key in turn. Rows that share one pair in order, if both runs have as many."""
+    """Pair rows by each key in turn. Rows that share a key pair in order, if both runs have as many."""
     places: Places = {}
     for key in keys:
         waiting: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -59,12 +59,12 @@ def _by(column: str, before: Run, after: Run) -> Places:
 
 
 def _only_numbered(run: Run) -> bool:
-    """Rows without ids are given their numbers, which say nothing of which row is which."""
+    """Whether the ids are just row numbers, which don't identify a row across runs."""
     return all(row.verdict.id == str(number) for number, row in enumerate(run, start=1))
 
 
 def pair_rows(before: Run, after: Run, column: str | None = None) -> tuple[str, Places]:
-    """What the rows were paired by, and the pairs. With no `column`, id or question, as suits."""
+    """What the rows were paired by, and the pairs. The default is id or question, whichever pairs more."""
     found = {
         name: _by(name, before, after) for name in ([column] if column else ["id", "question"])
     }

@@ -45,7 +45,10 @@ def _mean_of_means(
 def span_figures(
     records: Sequence[Record], shown: Sequence[Verdict], located: Sequence[Verdict], mean_name: str
 ) -> dict[str, dict[str, Figure]]:
-    """By language, with the mean of the languages under `mean_name`. `located` holds all spans."""
+    """Span figures by language, and their mean under `mean_name`.
+
+    `shown` holds the ordinary verdicts, and `located` those made with `all_spans`.
+    """
     rows = [_scores(*row) for row in zip(records, shown, located, strict=True)]
     columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
     languages = np.array([record.lang or "unknown" for record in records])

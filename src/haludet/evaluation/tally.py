@@ -22,7 +22,7 @@ def outcome(verdict: Verdict) -> str:
 
 
 def column_values(row: Mapping[str, Any], verdict: Verdict, column: str) -> list[str]:
-    """A row with a list, such as one of tags, counts under each item."""
+    """The values that a row counts under for `--by`: several if its cell is a list, as of tags."""
     cell = cell_at(row, column)
     value = cell.value if cell else None
     if cells.blank(value) and column in VERDICT_COLUMNS:

@@ -12,7 +12,8 @@ from haludet.formats.messages import is_chat, is_message
 Columns = Mapping[str, str]
 """Field name to column name or nested path, as `--columns` gives it."""
 
-# A field's own name wins over its other names, and those over the doubtful ones after the bar.
+# Other column names for each field. The field's own name wins, then the names before "|", then the
+# ambiguous ("doubtful") ones after it.
 _NAMES = {
     "answer": "response output outputs completion prediction generation reply model_output_text "
     "model_output chatgpt_response generated_text actual_output llm_response output_text "
@@ -46,7 +47,7 @@ _NAMES = {
 }
 LABEL_FIELDS = ("label", "correct", "spans", "hard_spans", "span_texts")
 _DOUBTFUL = 2
-"""A name's rank: 0 for the own name, 1 for the others."""
+"""The rank of a name after "|". A field's own name has rank 0, and its other names 1."""
 _FIELD_OF = {
     key(name): (field, rank)
     for field, names in _NAMES.items()
@@ -96,7 +97,7 @@ def known_column(column: object, columns: Columns | None = None, doubtful: bool 
 def _named_cells(
     row: Mapping[Any, Any], names: Mapping[str, tuple[str, int]], above: str, depth: int
 ) -> Iterator[tuple[str, tuple[int, int], Cell]]:
-    """Each cell that may be a field: the field, how sure that is, and the cell."""
+    """Each cell that may hold a field, as (field, rank, cell). A lower rank is a surer match."""
     for column, value in row.items():
         cell = Cell(f"{above}{column}", value)
         # A batch job's request and response each have a body.
@@ -116,7 +117,7 @@ def _named_cells(
 
 
 def _at_path(value: Any, path: list[str]) -> Iterator[Cell]:
-    """A key may itself hold full stops. In a list, the path takes a place or goes into each item."""
+    """The cells at `path`. A key may contain dots. A list is indexed by a number, or else mapped over."""
     value = cells.structure(value)
     if isinstance(value, list) and path[0].isdecimal():
         value = {str(at): item for at, item in enumerate(value)}
@@ -145,7 +146,7 @@ def _is_empty_list(value: Any) -> bool:
 
 
 def _is_meant(field: str, rank: int, cell: Cell) -> bool:
-    """A column called `source` may hold "Wikipedia", and one called `system` a model's name."""
+    """Whether the value suits the field: `source` may hold "Wikipedia", and `system` a model's name."""
     if field == "system":
         return holds_text(cell.value)
     if field == "context" and rank == _DOUBTFUL:
@@ -160,13 +161,13 @@ def _best(field: str, ranked: list[tuple[tuple[int, int], Cell]]) -> list[Cell]:
         ((rank, cell) for rank, cell in ranked if _is_meant(field, rank[0], cell)),
         key=lambda each: each[0],
     )
-    if field == "answer":  # An empty answer is not made up for by a summary beside it.
+    if field == "answer":  # A summary never stands in for an empty answer.
         ranked = [each for each in ranked if key(each[1].path) != "summary"] or ranked
     given = [(rank, cell) for rank, cell in ranked if not cells.blank(cell.value)]
     if not given:
         return sorted((cell for _, cell in ranked), key=lambda c: cells.missing(c.value))[:1]
     (best, first), *others = given
-    if field == "context":  # Evidence adds up.
+    if field == "context":  # Evidence may come from several columns.
         held = [first, *(cell for rank, cell in others if rank[0] != _DOUBTFUL)]
         first, *more = sorted(held, key=lambda cell: _is_empty_list(cell.value))
         return [first, *(cell for cell in more if holds_text(cell.value))]
@@ -196,7 +197,7 @@ def find_fields(
     for field, rank, cell in _named_cells(row, _FIELD_OF, "", 0):
         # `correct` is a label that points the other way, and is used only when asked for.
         unasked = field == "correct" or key(cell.path) in taken
-        # Beside `query`, `result` is a LangChain chain's answer. Elsewhere it says "passed".
+        # `result` is an answer only beside `query` (LangChain). Elsewhere it is a grade: "passed".
         is_grade = key(cell.path) == "result" and not (cell.path == "result" and "query" in row)
         if field not in columns and not unasked and not is_grade:
             ranked.setdefault(field, []).append((rank, cell))
@@ -206,7 +207,7 @@ def find_fields(
 
 
 def other_cells(row: Mapping[Any, Any], used: Collection[str], above: str = "") -> dict[str, Any]:
-    """What no field was read from. An object that a field was taken out of is given by its paths."""
+    """The cells that no field was read from. A partly used object is flattened to dotted paths."""
     others: dict[str, Any] = {}
     for column, value in row.items():
         path = f"{above}{column}"

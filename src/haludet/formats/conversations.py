@@ -15,10 +15,10 @@ def as_turns(messages: Sequence[Message]) -> list[Turn]:
 
 
 def read_prompt(messages: Sequence[Message], topic: str) -> tuple[list[Turn], Evidence]:
-    """The turns and the evidence in all that came before the answer.
+    """The turns and the evidence in the messages before the answer.
 
-    Evidence is what tools returned, what users pasted and a system message's facts. Nothing that the
-    assistant said is. `topic` is more text that shows what the chat is about.
+    Evidence is tool results, text that users pasted and facts in a system message, but never what
+    the assistant said. `topic` is more text that shows what the chat is about.
     """
     topic = " ".join([topic, *(m.text[-1000:] for m in messages if m.role == "user")])
     evidence, spoken = Evidence(), []

@@ -45,7 +45,7 @@ COMMANDS = _words("""
     أجب اذكر كن اشرح استخدم تجنب اكتب قدم لخص ترجم ساعد تحدث لا كريما
     कृपया हमेशा দয়া እባክህ እባክዎ
 """)
-"""As a sentence's first word."""
+"""A sentence that starts with one of these is an instruction."""
 
 CONDITIONS = _words("if when whenever unless given based according using wenn falls si se")
 """After these, what follows the comma decides: "If unsure, say so"."""
@@ -87,7 +87,7 @@ ABOUT_THE_CHAT = _words("""
     ответ ответы ассистент помощник кратко вежливо cevap yanıt kısaca kısa asistan
     jawaban asisten singkat إجابة الإجابة بإيجاز مساعد باختصار उत्तर जवाब सहायक संक्षेप উত্তর መልስ
 """)
-"""Anywhere in a sentence."""
+"""A sentence with one of these anywhere is an instruction, unless it holds a `VALUE`."""
 
 ME = _words("""
     my me mine ich mein meine meinen meinem mir mich j mon ma mes moi yo mi mis mio mia io ho eu meu
@@ -111,14 +111,14 @@ VALUE = regex.compile(
     r"|horas|giorni|dagen|dni|дней|gün)\b",
     regex.I,
 )
-"""A price, a time or a term: a fact even inside an instruction."""
+"""A price, time, duration or measure: a fact even inside an instruction."""
 
 TODAY = regex.compile(
     r"\b(?:current (?:date|time|year)|today(?:['’]s date| is)|date du jour|heute ist|hoy es)|^date:"
     r"|今天是|今日は|сегодня \d",
     regex.I,
 )
-"""The date alone makes no system message a source."""
+"""Today's date, which alone doesn't make a system message evidence."""
 
 SOURCE_NAMES = (
     r"contexts?|documents?|docs?|sources?|passages?|articles?|texts?|excerpts?|e-?mails?|reports?"
@@ -137,4 +137,4 @@ COMMON = _words("""
     that this what which with from have does will were they them their there about when where been
     much many more most some very than then also each into only other best
 """)
-"""Long enough to pass for a topic, but none."""
+"""Stop words that are too long to be dropped by their length."""

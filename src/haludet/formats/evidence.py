@@ -35,7 +35,7 @@ _DEEPEVAL_SOURCE = re.compile(r"deepeval_source=(.*?),deepeval_context=", re.S)
 class Evidence:
     passages: list[Passage] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
-    """What is not text, such as "an image"."""
+    """Names for the evidence that is not text, such as "an image"."""
     searched: bool = False
     """A list of passages or a tool's result was there, even if it was empty."""
 
@@ -94,7 +94,7 @@ def _joined_text(value: Any) -> str | None:
 
 
 def _document(item: Mapping[str, Any]) -> Passage | None:
-    """None for an object that is data, and not a wrapper around a text."""
+    """The passage in a document object. None if the object is plain data."""
     item = cells.filled(item)
     for wrapper in ("kwargs" if "lc" in item else "", "node", "document"):
         if isinstance(inner := cells.plain(item.get(wrapper)), Mapping):
@@ -130,7 +130,7 @@ def is_document(item: Any) -> bool:
 
 
 def read_part(part: Mapping[str, Any]) -> Evidence | None:
-    """A document or a medium. None for anything else."""
+    """The evidence in a message's document or media part. None for any other part."""
     # A blob's content is encoded bytes.
     if kind_of(part) != "blob" and (passage := _document(part)):
         return Evidence([passage])
@@ -152,7 +152,7 @@ def _item(item: Any) -> Evidence:
 
 
 def _is_json_data(text: str, parsed: Any) -> bool:
-    """JSON that holds no passages stays as it was typed, so that offsets count in that text."""
+    """Whether this is JSON data and not passages. It then stays as typed, so that quotes' offsets hold."""
     items = parsed if isinstance(parsed, list) else [parsed]
     if not items or any(
         item is None or isinstance(item, str) or (isinstance(item, Mapping) and read_part(item))
@@ -165,7 +165,7 @@ def _is_json_data(text: str, parsed: Any) -> bool:
 
 
 def read_evidence(value: Any) -> Evidence:
-    """Each item of a list keeps its place, even a blank one."""
+    """A context of any shape as passages. Blank items of a list stay, so that passage numbers hold."""
     if cells.blank(value):
         return Evidence()
     parsed = cells.structure(value)
@@ -182,7 +182,7 @@ def read_evidence(value: Any) -> Evidence:
 
 
 def holds_text(value: Any) -> bool:
-    """False for what only names its sources, such as "Wikipedia", file names or links."""
+    """Whether the value holds prose, and not just names of sources: "Wikipedia", file names, links."""
     parsed = cells.structure(value)
     cells.refuse_deep_nesting(parsed)
     if isinstance(parsed, Mapping):

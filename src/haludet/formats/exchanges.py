@@ -31,7 +31,7 @@ def _reply(value: Any, name: str) -> list[Message]:
 
 
 def _request(values: Mapping[str, Any], fields: Fields) -> tuple[list[Message], str | None]:
-    """The messages before the answer, and the question if it is plain text that stays whole."""
+    """The messages before the answer, and the question if it is plain text with no evidence to split off."""
     messages = read_messages(values["system"], "system") if "system" in values else []
     if not cells.blank(chat := values.get("messages")) and cells.structure(chat) != []:
         if not is_chat(chat):
@@ -66,7 +66,7 @@ def _given_evidence(values: Mapping[str, Any], fields: Fields, row: Mapping[str,
 def read_exchange(
     values: Mapping[str, Any], fields: Fields, row: Mapping[str, Any], needs_answer: bool
 ) -> dict[str, Any]:
-    """Those fields of a `Record`. The context's own passages come first, and keep their places."""
+    """A `Record`'s answer, question, history and evidence. The context column's passages come first."""
     messages, question = _request(values, fields)
     given = values.get("answer")
     answered = messages and messages[-1].role == "assistant" and cells.blank(given)

@@ -34,7 +34,7 @@ def header_place(rows: Sequence[Cells], columns: Columns | None) -> int:
     above: list[Cells] = []
     for at, row in enumerate(rows):
         below = Counter(filter(None, map(_width, rows[at + 1 :]))).most_common(1)
-        # Notes such as "Date, March" look like data, so it takes two names to pass over them.
+        # A title such as "Date, March" looks like data, so a header below it must name two fields.
         needed = 2 if any(_width(title) > 1 for title in above) else 1
         after_gap = at > 0 and not _filled(rows[at - 1]) and named_fields(row, columns, False) > 0
         if (

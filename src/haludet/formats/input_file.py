@@ -20,12 +20,12 @@ class InputFile:
     encoding: str | None = None
     """Detected, if None."""
     note: Callable[[str], object] = log.info
-    """Is told what a user should know about how the file was read."""
+    """Called with each remark for the user about how the file was read."""
     check_size: Callable[[int, int], None] | None = None
-    """Is told a workbook's cells and characters before they are laid out, and may refuse it."""
+    """Called with a workbook's numbers of cells and characters. It raises if they are too many."""
 
     def bad_row(self, number: int, fault: str, cells: dict[str, Any]) -> BadRow:
-        """Without an id, it is numbered later, among the rows of all the files."""
+        """A `BadRow` for these cells. If it has no id, `parse_rows` numbers it later."""
         kept = {
             name: _UNDECODED.sub("\ufffd", cell) if isinstance(cell, str) else cell
             for name, cell in cells.items()
@@ -35,7 +35,7 @@ class InputFile:
 
 
 def undecoded(text: str) -> str | None:
-    """The fault of a row that holds bytes which are no characters in its file's encoding."""
+    """The fault to report if `text` holds bytes that its encoding could not decode."""
     if _UNDECODED.search(text):
         return "has bytes that are not text: correct it, or name the encoding with --encoding"
     return None

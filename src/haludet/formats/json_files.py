@@ -12,9 +12,9 @@ from haludet.formats.input_file import InputFile, undecoded
 from haludet.formats.orientations import batch_rows, document_rows
 
 MAX_DOCUMENT_CHARACTERS = 1_000_000_000
-"""For a JSON array, which has to be held whole."""
+"""The limit for one JSON document, which has to be held in memory whole."""
 TORN_LINE = "unreadable_line"
-"""The column that keeps a line that is no JSON."""
+"""The column that holds the text of a line that is not valid JSON."""
 _SPACE = re.compile(r"\s*")
 
 
@@ -55,7 +55,8 @@ def _line(file: InputFile, number: int, line: str) -> Any:
 
 def json_rows(file: InputFile, lines: Iterator[str]) -> Iterator[Any]:
     top = list(islice((line for line in lines if line.strip()), 2))
-    # A log's first line may be torn, and an array's only row may have a line to itself.
+    # JSON Lines if the first line parses, or if it is truncated and the second one does. But the
+    # second line of an array may parse too.
     opens_array = top[0].lstrip().startswith("[") or top[0].rstrip().endswith("[")
     if len(top) == 2 and (_parses(top[0]) or (_parses(top[1]) and not opens_array)):
         filled = (line for line in chain(top, lines) if line.strip())

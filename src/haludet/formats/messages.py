@@ -147,7 +147,7 @@ def _message(item: Any, default: Role) -> Message:
 
 
 def tool_outputs(calls: Any) -> Evidence:
-    """Of DeepEval's tool calls, or of LangChain's pairs of an action and its result."""
+    """The results of DeepEval's tool calls, or of LangChain's (action, result) pairs."""
     found, calls = Evidence(), cells.structure(calls)
     for call in map(cells.plain, calls if isinstance(calls, list) else ()):
         if isinstance(call, Mapping) and not cells.missing(call.get("output")):

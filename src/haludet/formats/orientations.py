@@ -52,7 +52,7 @@ def _is_row(value: Any, columns: Columns | None) -> bool:
 
 
 def _inner_rows(value: Any, columns: Columns | None, depth: int = 0) -> list[Any]:
-    """Of every list of rows in an object, however it is wrapped."""
+    """The rows of every list of rows inside an object, however it is nested."""
     if isinstance(value, list) and any(_is_row(item, columns) for item in value[:20]):
         return value
     if depth > 6 or not isinstance(value, list | dict):

@@ -10,7 +10,7 @@ from haludet.records.record import MAX_CONTEXT_CHARACTERS
 from haludet.records.text import UNSPACED, words
 
 _PASTED_WORDS = 15
-"""Fewer are a user's own statement, unless the user calls them a source."""
+"""Shorter text is the user's own statement, unless the user calls it a source."""
 _LONG_TEXT_WORDS = 25
 
 _NAME = rf"\b(?:{cues.SOURCE_NAMES})\b|{cues.UNSPACED_SOURCE_NAMES}"
@@ -61,7 +61,7 @@ def _stems(text: str) -> set[str]:
 
 
 def _statements(found: list[Sentence]) -> Iterator[str]:
-    """Also those inside an instruction: "Tell guests that the sauna is closed."."""
+    """The statements, including those inside instructions: "Tell guests that the sauna is closed"."""
     for sentence in found:
         if cues.TODAY.search(sentence.text):
             continue
@@ -72,9 +72,9 @@ def _statements(found: list[Sentence]) -> Iterator[str]:
 
 
 def states_facts(system: str, topic: str) -> bool:
-    """Whether a system message holds more than instructions and small talk.
+    """Whether a system message holds facts, and so counts as evidence.
 
-    Judged against those, every true thing that the assistant knows would be unsupported.
+    If mere instructions counted, every true claim in the answer would be unsupported.
     """
     if len(system) > MAX_CONTEXT_CHARACTERS or any(
         length(match["text"]) >= 3 and _is_introduced_source(list(sentences(match["text"])))
@@ -98,7 +98,10 @@ def _length(found: list[Sentence], *kinds: str) -> float:
 
 
 def _is_introduced_source(found: list[Sentence]) -> bool:
-    """A recipe is all commands and a letter all personal, so length alone may decide."""
+    """Whether text that is marked as a source is one.
+
+    A long text counts even without statements: a recipe is all instructions.
+    """
     other = _length(found, "instruction", "personal", "fragment")
     return _length(found, "statement") >= 3 or other >= _LONG_TEXT_WORDS
 
@@ -125,7 +128,7 @@ def _request_strength(paragraph: list[Sentence]) -> int:
 
 
 def _between_paragraphs(text: str, found: list[Sentence], asked: bool) -> list[Sentence] | None:
-    """Without a first or last paragraph that is the request. None if neither is."""
+    """The sentences, less a first or last paragraph that is the request. None if neither is."""
     cuts = [
         at
         for at in range(1, len(found))
@@ -135,7 +138,7 @@ def _between_paragraphs(text: str, found: list[Sentence], asked: bool) -> list[S
         return None
     head = 0 if asked else _request_strength(found[: cuts[0]])
     tail = _request_strength(found[cuts[-1] :])
-    # A source may itself begin or end with advice, so a clearer request elsewhere leaves that in.
+    # A source may begin or end with advice. Keep that end if the other is a clearer request.
     drops_head = head >= max(tail, 1) or (head and found[cuts[0] - 1].text.endswith((":", "：")))
     drops_tail = tail >= max(head, 1 + asked)
     if drops_head and drops_tail and len(cuts) == 1:
@@ -146,7 +149,7 @@ def _between_paragraphs(text: str, found: list[Sentence], asked: bool) -> list[S
 
 
 def _between_sentences(text: str, found: list[Sentence], asked: bool) -> list[Sentence]:
-    """Without the sentences at either end that ask for something."""
+    """The sentences, less the questions and instructions at either end."""
     questions = [at for at, s in enumerate(found) if s.kind == "question" and at > len(found) - 4]
     if asked and not (questions and questions[-1] >= len(found) - 2):
         return found
@@ -177,7 +180,7 @@ def _unmarked_source(text: str, end: int) -> tuple[int, int] | None:
         body = _between_paragraphs(text, found, asked) or _between_sentences(text, found, asked)
     if introduced:
         return (found[0].start, body[-1].end) if _is_introduced_source(body) else None
-    # What is said in the same breath counts in telling a source from a story.
+    # If the text shares its line with the request, judge both: it may be the user's own story.
     alone = body and "\n" in text[body[-1].end : end] + text[: body[0].start]
     return (body[0].start, body[-1].end) if _is_pasted(body if alone else found) and body else None
 
@@ -189,14 +192,14 @@ def _split_unmarked(turn: str) -> tuple[list[str], str]:
 
 
 def _without(turn: str, spans: list[tuple[int, int]]) -> str:
-    """Also without labels such as "Context:", which now introduce nothing."""
+    """The turn without these spans, and without labels such as "Context:" that introduced them."""
     edges = [0, *(edge for span in spans for edge in span), len(turn)]
     rest = (turn[start:end].strip() for start, end in zip(edges[::2], edges[1::2], strict=True))
     return "\n".join(piece for piece in rest if piece and not _INTRODUCTION.fullmatch(f"{piece} "))
 
 
 def _question(rest: str) -> str:
-    """A template's own words are left out where it labels the question."""
+    """The question in a prompt. If a template labels it, the template's other text is dropped."""
     if tagged := regex.search(r"<(question|query)>([^<]*+)</\1>", rest):
         return str(tagged[2].strip())
     rest = _QUESTION_LABEL.split(rest)[-1].strip()

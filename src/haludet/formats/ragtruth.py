@@ -23,7 +23,7 @@ def _fields(source: Any) -> dict[str, Any]:
 def with_ragtruth_sources(
     rows: Iterable[Any], path: Path, read: Callable[[Path], Iterable[Any]]
 ) -> Iterator[Any]:
-    """Other rows pass as they are."""
+    """Add its source and spans to each RAGTruth response. Other rows pass unchanged."""
 
     @cache
     def sources() -> dict[str, Any]:

@@ -71,7 +71,7 @@ def parse_rows(
     needs_answer: bool = True,
     first_number: int = 1,
 ) -> Iterator[ParsedRow]:
-    """Rows with no `id` are numbered. Checking leaves the labels unread."""
+    """Parse each row, numbering those with no `id`. Labels are read only if `labelled`."""
     given = (row if isinstance(row, Record | BadRow) else cells.plain(row) for row in iterate(rows))
     for number, (row, readable) in enumerate(joined_traces(given), start=first_number):
         yield ParsedRow(row, *_parse(readable, str(number), columns, labelled, needs_answer))
@@ -86,7 +86,7 @@ def to_records(
 
 
 def usable_records(rows: Any, columns: Columns | None = None) -> list[Record]:
-    """All rows as records, for work in which a dropped row would bend the result."""
+    """All rows as records. A bad row is an error, since dropping it would bias the result."""
     records = []
     for result in to_records(rows, columns):
         if isinstance(result, BadRow):

@@ -40,7 +40,7 @@ _SAMPLE_BYTES = 8_000_000
 def _encoding(file: InputFile, stream: IO[bytes]) -> str:
     sample = stream.read(_SAMPLE_BYTES)
     stream.seek(0)
-    # chardet takes UTF-8 with one torn character for another encoding, and would garble every row.
+    # chardet misreads UTF-8 that has one bad byte, which would garble every row.
     text = sample.decode(errors="replace")
     if 0 < 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8"
@@ -51,7 +51,7 @@ def _encoding(file: InputFile, stream: IO[bytes]) -> str:
 
 
 def _text(file: InputFile, stream: IO[bytes]) -> IO[str]:
-    """Bytes that the encoding lacks come through as surrogates, and spoil only their own row."""
+    """The stream as text. Undecodable bytes become surrogates, and so spoil only their own row."""
     name = file.encoding or _encoding(file, stream)
     try:
         is_utf8 = codecs.lookup(name).name.startswith("utf-8")

@@ -31,7 +31,7 @@ def delimited_rows(
         return rows[header_place(rows, file.columns)]
 
     def fit(separator: str) -> tuple[bool, bool, int]:
-        """Two names make a header, even under a title. One may be a word in a later row."""
+        """Rank a separator. Two field names are the best sign; a single one may be a word of the data."""
         named = named_fields(header(separator), file.columns)
         return named > 1, separator in top[0], named
 

@@ -164,7 +164,10 @@ def _with_observations(row: Any) -> Any:
 
 
 def joined_traces(rows: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
-    """Each row as given, and what to read in its place. From the first span on, rows are held."""
+    """Pairs of a row as given and the row to parse, which has the evidence from its trace.
+
+    From the first trace span on, all rows are held in memory, as a trace may be in any order.
+    """
     rows = iter(rows)
     for row in rows:
         if as_span(row) is None:

@@ -31,7 +31,7 @@ def _too_large(name: str) -> HaludetError:
 
 
 def unpacked(name: str, content: bytes) -> bytes:
-    """Twice, since the page packs whatever it sends, and that may be a .gz file."""
+    """Un-gzip up to twice: the page compresses every upload, which may itself be a .gz file."""
     for _ in range(2):
         if content.startswith(GZIP):
             with explained(name):
@@ -76,7 +76,7 @@ def _refuse_huge_workbook(name: str, content: bytes) -> None:
 
 
 def uploaded_format(name: str, content: bytes) -> str:
-    """The format to give its rows back in. `content` is unpacked."""
+    """The file format in which to return the rows. `content` must be unpacked already."""
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if content.startswith(EXCEL):
         return ".xlsx"
@@ -91,7 +91,7 @@ def uploaded_rows(
     columns: Columns | None = None,
     note: Callable[[str], object] = lambda _: None,
 ) -> Iterator[Any]:
-    """Not Parquet, whose unpacked size can't be known beforehand."""
+    """An upload's rows. Parquet is refused, since its unpacked size can't be known beforehand."""
     content = unpacked(name, content)
     if content.startswith(PARQUET):
         raise HaludetError(f"{name} is a Parquet file: save it as CSV, or use haludet check.")
@@ -107,7 +107,7 @@ def uploaded_rows(
     with explained(name):
         for number, row in enumerate(stream_rows(file, io.BytesIO(content)), start=1):
             refuse_deep_nesting(row)
-            # A header or a merged cell is in the file once, and in every row.
+            # Headers and merged cells repeat in every row, so rows can be far larger than the file.
             size += len(json_line(row.extra if isinstance(row, BadRow) else row))
             if number > MOST_ROWS or size > MOST_BYTES:
                 raise _too_large(name)

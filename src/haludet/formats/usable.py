@@ -24,7 +24,7 @@ class UnclearColumns(HaludetError):
 def _refuse_unusable(
     name: str, first: list[Any], columns: Columns, needs: str | None, labelled: bool
 ) -> None:
-    """For a fault that all the first rows share. In JSON, one row may differ from the others."""
+    """Raise if all the first rows lack a column or share a fault. One odd JSON row is not enough."""
     found: set[str] = set()
     faults = []
     rows = (row.extra if isinstance(row, BadRow) else row for row in first)

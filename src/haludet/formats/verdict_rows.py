@@ -12,7 +12,7 @@ from haludet.formats.writers import Row, within_excel_cells
 from haludet.records.verdict import KINDS, Verdict
 
 _SHARED = ("id", "lang")
-"""The user's column and ours may be one."""
+"""Columns that the user's row and the verdict share when their values agree."""
 _LISTS = ("spans", "claims")
 
 
@@ -32,7 +32,7 @@ def beside(row: Row, verdict: Verdict, file_format: str, **more: Any) -> Row:
 
 
 def holds_verdict(row: Any) -> bool:
-    """A column of the user's own may be called `verdict` too."""
+    """Whether haludet wrote this row. A `verdict` column alone may be the user's own."""
     return isinstance(row, Mapping) and row.get("verdict") in KINDS and "probability" in row
 
 

@@ -12,7 +12,7 @@ from haludet.formats.input_file import InputFile
 from haludet.formats.rows import BadRow
 from haludet.formats.sentence_kinds import is_prose
 
-# Excel shows these two in the order of whoever opens the file, so ISO order is the safe one.
+# Excel shows these two formats in the viewer's locale, so we use ISO order.
 _LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd h:mm"}
 
 
@@ -44,7 +44,7 @@ def _grid(sheet: Any) -> list[list[str]]:
 
 
 def _holds_rows(grid: list[list[str]], file: InputFile) -> bool:
-    """As against a cover, notes or totals."""
+    """Whether a sheet is a table of answers, and not a cover, notes or totals."""
     header: Cells = grid[header_place(grid[:SEARCHED_ROWS], file.columns)]
     is_table = sum(map(bool, header)) > 1 and sum(
         any(map(is_prose, row)) for row in grid

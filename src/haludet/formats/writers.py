@@ -39,7 +39,7 @@ def json_line(value: Any) -> str:
 
 
 def file_format(path: Path) -> str:
-    """Checked before the work starts, so that a wrong name or a missing extra costs nothing."""
+    """The format that `path` names. Call it early: it raises on an unknown suffix or a missing extra."""
     name = path.name.lower()
     suffix = ".jsonl" if name.endswith(".jsonl.gz") else Path(name).suffix
     if suffix not in _FORMATS:
@@ -147,7 +147,7 @@ def _write_lines(
 
 
 def _spool(rows: Iterable[Row], kind: str, spool: IO[bytes]) -> dict[str, set[type]]:
-    """A table's columns and their types are known only after its last row, so the rows wait."""
+    """Write the rows to `spool`, and return each column's types, which only the last row settles."""
     kinds: dict[str, set[type]] = defaultdict(set)
     for number, row in enumerate(rows, start=1):
         line = json_line(row)
@@ -171,7 +171,7 @@ def rows_as_bytes(kind: str, rows: Iterable[Row]) -> bytes:
 
 
 def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    """The rows wait in an unnamed file, so a run that is killed meanwhile leaves none behind."""
+    """Write the rows atomically. They are spooled in an unnamed file, so a killed run leaves none."""
     kind = file_format(path)
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     path.parent.mkdir(parents=True, exist_ok=True)

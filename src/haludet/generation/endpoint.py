@@ -44,7 +44,7 @@ class Endpoint:
         extra_body: dict[str, Any] | None = None,
         quotes_errors: bool = True,
     ) -> None:
-        """Turn `quotes_errors` off where errors are logged: a server's may repeat the request."""
+        """Turn `quotes_errors` off if errors are logged: a server's message may quote the request."""
         self.name, self._concurrency, self._extra_body = model, concurrency, extra_body
         self._openai, self._quotes_errors = require("openai", "data"), quotes_errors
         parts = urlsplit(url)
@@ -70,10 +70,10 @@ class Endpoint:
         # OpenAI's newer models refuse the older name, and several servers ignore the newer one.
         self._refused = {"max_tokens"} if is_openai else set()
         self._thinks: bool | None = None
-        """Unknown until a reply runs out of tokens."""
+        """Whether the model reasons before it answers. None until a reply runs out of tokens."""
 
     def _reason(self, error: Any) -> str:
-        """Servers echo keys in their messages."""
+        """An HTTP error in a few words, with secrets removed: servers echo keys in their messages."""
         said = error.body.get("message") if isinstance(error.body, dict) else None
         if not (self._quotes_errors and isinstance(said, str)):
             return f"{self._host} answered {error.status_code}"
@@ -107,7 +107,7 @@ class Endpoint:
         choice = self._complete(request, request.max_tokens + ROOM_TO_THINK * has_room)
         if choice.finish_reason != "length" or has_room or self._thinks is False:
             return _reply(choice, request)
-        # Thinking may be hidden or lack its opening tag, so only a reply with room can show it.
+        # Reasoning may be hidden or untagged. To find out, ask again with more tokens.
         try:
             longer = self._complete(request, request.max_tokens + ROOM_TO_THINK)
         except self._openai.BadRequestError:
@@ -145,7 +145,7 @@ class Endpoint:
         failures = 0
         with ThreadPoolExecutor(self._concurrency) as pool:
             while True:
-                # After a fatal error nothing new starts, but what is paid for is still collected.
+                # After a fatal error, start no new request but collect those already running.
                 for index, request in islice(
                     waiting, 0 if fatal else self._concurrency - len(running)
                 ):

@@ -16,11 +16,11 @@ from haludet.reading.model import FrozenModel
 
 
 class LocalModel:
-    def __init__(self, frozen: FrozenModel, batch_size: int | None = None) -> None:
+    def __init__(self, frozen: FrozenModel) -> None:
         if not frozen.causal:
             raise HaludetError(f"{frozen.name} is an encoder and can't write: use a causal model.")
         self.frozen, self.name = frozen, frozen.name
-        self._batch_size = batch_size or (128 if frozen.device.type == "cuda" else 64)
+        self._batch_size = 128 if frozen.device.type == "cuda" else 64
 
     def generate(self, requests: Sequence[Request]) -> Iterator[tuple[int, Reply]]:
         prompts = [prompt_ids(self.frozen, request.messages, request.plain) for request in requests]
@@ -31,7 +31,7 @@ class LocalModel:
             else:
                 waiting.append(index)
         while waiting:
-            # Padding would enter a convolution or a recurrence.
+            # Only attention can mask padding, so other models take one prompt at a time.
             batch = waiting[: self._batch_size if self.frozen.only_attends else 1]
             while len(batch) > 1 and len(batch) * len(prompts[batch[-1]]) > 256 * self._batch_size:
                 batch.pop()

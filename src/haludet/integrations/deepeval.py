@@ -1,4 +1,4 @@
-"""haludet as a DeepEval metric. Importing this turns DeepEval's telemetry off, unless you chose."""
+"""haludet as a DeepEval metric. Importing it turns DeepEval's telemetry off by default."""
 
 import asyncio
 import os

@@ -13,7 +13,7 @@ _COLUMNS = ("verdict", "probability", "reason", "spans", "claims")
 def with_verdicts(
     table: Any, detector: Detector | None = None, columns: Columns | None = None, **options: Any
 ) -> Any:
-    """A copy of `table` with five more columns. One of its own of the same name becomes `input_NAME`."""
+    """A copy of `table` with five verdict columns. A column whose name clashes becomes `input_NAME`."""
     is_dataset, is_polars = hasattr(table, "add_column"), hasattr(table, "with_columns")
     if not (is_dataset or is_polars or hasattr(table, "assign")):
         raise HaludetError("This is no DataFrame or Dataset: use check_many for other rows.")

@@ -1,4 +1,4 @@
-"""haludet as a RAGAS metric. Importing this turns RAGAS's usage reports off, unless you chose."""
+"""haludet as a RAGAS metric. Importing it turns RAGAS's usage reports off by default."""
 
 import asyncio
 import os

@@ -53,7 +53,7 @@ class Scaler(Fitted):
 
     @classmethod
     def _of(cls, centre: Array, spread: Array) -> Self:
-        # A value that hardly moved in training must not have its rounding magnified.
+        # Don't scale up the rounding noise of a feature that was nearly constant in training.
         constant = spread <= 1e-6 + 1e-5 * np.abs(centre)
         resolved = np.maximum(spread, _BFLOAT16_STEP * np.abs(centre))
         return cls(centre=centre, spread=np.where(constant, 1e30, resolved))

@@ -47,8 +47,10 @@ class Probes(Fitted):
 
 
 class Moments:
-    """Each fold's weighted sums of products. They are all that ridge regression needs, so rows
-    stream through, and a fold's probe comes from the total less that fold."""
+    """Each fold's weighted sums of products, which are all that ridge regression needs.
+
+    Rows can stream through, and a fold's probe is fitted on the total less that fold's sums.
+    """
 
     def __init__(self, folds: int) -> None:
         self._waiting: list[list[Array]] = [[] for _ in range(folds)]
@@ -105,7 +107,7 @@ class Moments:
 
 
 class ViewStore:
-    """Rows of [V, D] unit states in, one [rows, D] view at a time out. They wait on disk."""
+    """Takes each row's [V, D] states, keeps them on disk, and yields one [rows, D] view at a time."""
 
     def __init__(self) -> None:
         self._files: list[IO[bytes]] = []

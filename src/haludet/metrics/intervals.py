@@ -10,7 +10,7 @@ from haludet.arrays import Array
 
 RESAMPLES = 1_000
 _FEWEST_GROUPS = 5
-"""To resample. Fewer give an interval that is far too narrow."""
+"""Resampling fewer groups gives an interval that is far too narrow, so none is given."""
 _Z = 1.959964
 
 Weighted = Callable[[Array], dict[str, Array]]
@@ -42,7 +42,7 @@ class _Samples(NamedTuple):
         if not np.isfinite(self.whole) or not len(defined):
             return Figure(value=None, low=None, high=None)
         low, high = np.quantile(defined, [0.025, 0.975])
-        # Resamples that all agree show only that the rows were too few to differ.
+        # If all resamples agree, the rows are too few for an interval: it doesn't mean certainty.
         if groups < _FEWEST_GROUPS or high - low < 1e-12:
             return Figure(value=self.whole, low=None, high=None)
         return Figure(value=self.whole, low=low, high=high)
@@ -66,7 +66,7 @@ def bootstrap(figures: Weighted, groups: Array, seed: int = 0) -> dict[str, Figu
 
 
 def wilson(value: float, rows: float) -> Figure:
-    """A share of independent rows. Unlike the bootstrap's, its interval has width at 0 and at 1."""
+    """Wilson's interval for a share of independent rows. Unlike a bootstrap's, it has width at 0 and 1."""
     pull = _Z**2 / rows
     middle = (value + pull / 2) / (1 + pull)
     reach = (pull * value * (1 - value) + pull**2 / 4) ** 0.5 / (1 + pull)
@@ -79,7 +79,7 @@ def _variance_of_mean(values: Array, groups: Array) -> float:
 
 
 def share(hits: Array, groups: Array) -> Figure:
-    """Wilson's interval, on as many independent rows as these are worth."""
+    """The share of `hits`, with Wilson's interval at the grouped rows' effective sample size."""
     if not len(hits):
         return Figure(value=None, low=None, high=None)
     value, variance = float(hits.mean()), _variance_of_mean(hits.astype(float), groups)

@@ -53,6 +53,6 @@ def runs(marked: Array) -> list[tuple[int, int]]:
 
 
 def hard_runs(record: Record) -> list[LabelledSpan]:
-    """A record's hard labels as sorted spans that are apart, with their mean probability."""
+    """A record's hard labels as sorted, disjoint spans, each with its mean probability."""
     hard, soft = labelled_characters(record)
     return [LabelledSpan(a, b, round(float(soft[a:b].mean()), 4) or 1.0) for a, b in runs(hard)]

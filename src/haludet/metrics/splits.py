@@ -15,10 +15,10 @@ def question_key(record: Record) -> str:
 
 
 def group_ids(records: Sequence[Record]) -> Array:
-    """A number for each row's `group`, else its question, else its context or its answer.
+    """A group number for each row, from its `group`, else its question, its evidence or its answer.
 
-    One instruction over many passages ("Summarize this") is not one question, so a question
-    that most rows share is passed over. A derived row joins its source by naming `question_key`.
+    A very frequent question, such as "Summarize this", is an instruction and doesn't group rows. A
+    derived row joins its source's group by setting `group` to the source's `question_key`.
     """
     questions = [question_key(record) for record in records]
     values, counts = np.unique(np.array(questions, dtype=object), return_counts=True)

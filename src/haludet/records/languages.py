@@ -69,7 +69,7 @@ def identify(*texts: str, sure: float = 0.4) -> str | None:
     chances: Counter[str] = Counter()
     for code, probability in _identifier().rank(sample):
         code = _VARIETIES.get(code, code)
-        # The identifier expects its 140 languages equally often; users' text is not like that.
+        # The identifier has a uniform prior over 140 languages, so favour the common ones.
         chances[code] += probability * (8 if code == "en" else 4 if code in NAMES else 1)
     ((best, chance),) = chances.most_common(1)
     return best if chance >= sure * chances.total() else None

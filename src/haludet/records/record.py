@@ -53,11 +53,11 @@ class Record(BaseModel):
     history: tuple[Turn, ...] = ()
     """The turns before the question. They explain it, and are not sources."""
     nothing_retrieved: bool = False
-    """The row has a list of passages, and it is empty."""
+    """Retrieval ran and found nothing: the row has an empty list of passages."""
     searched: bool = False
     """The row brought no evidence, and its context is what a search of the user's documents found."""
     unread_evidence: tuple[str, ...] = ()
-    """What the answer may rest on but can't be read as text, such as "an image"."""
+    """Names for evidence that can't be read as text, such as "an image"."""
     id: str | None = None
     lang: str | None = None
     label: int | None = Field(default=None, ge=0, le=1)

@@ -1,4 +1,4 @@
-"""What comes out."""
+"""The result of a check: a verdict, with its spans, claims and quoted evidence."""
 
 from html import escape
 from typing import Literal
@@ -58,13 +58,13 @@ class Claim(BaseModel):
     text: str
     verdict: ClaimKind
     probability: float
-    """That the claim is wrong."""
+    """The probability that the claim is wrong."""
     evidence: list[Quote] = []
-    """The deciding text first."""
+    """Quotes from the evidence, with the one that decided the verdict first."""
     tier: Tier = "default"
     """What decided it: the detector's own reader, the larger one of `careful`, or the judge."""
     suspect: bool = Field(default=False, exclude=True, repr=False)
-    """By itself it is likelier wrong than right. No other claim is ever called wrong."""
+    """Taken alone, the claim is likelier wrong than right. Only such claims are called wrong."""
     judge_failed: bool = Field(default=False, exclude=True, repr=False)
 
 
@@ -84,7 +84,7 @@ class Verdict(BaseModel):
     id: str
     verdict: Kind
     probability: float | None = None
-    """That the answer is hallucinated. None when it is unchecked."""
+    """The probability that the answer is hallucinated. None when it is unchecked."""
     lang: str | None = None
     detector: str | None = None
     reason: str | None = None

@@ -36,8 +36,11 @@ def verdict_report(
     sentences: Sequence[str] = (),
     by: Sequence[str] = (),
 ) -> str:
-    """The review page for rows from `shown_row`, under any findings. `by` leads its filters."""
-    # Without "<", nothing in the data can end its element.
+    """The review page for rows from `shown_row`, below any `tables` and `sentences`.
+
+    The columns in `by` come first among its filters.
+    """
+    # Escape "<", so that no text in the data can close its script element.
     run = json_line({"name": title, "rows": list(rows), "by": by}).replace("<", "\\u003c")
     values = {"title": title, "tables": tables, "sentences": sentences, "run": Markup(run)}
     return _page("report.html", [*_REVIEW, "report"], **values)

@@ -50,6 +50,6 @@ def shown_row(
     return shown_verdict(verdict) | {
         "record": {name: value for name, value in plain.items() if name not in _LABELS},
         "columns": columns,
-        # Marks are stored under this, so they hold none of the text and follow it into other runs.
+        # The page stores review marks by this digest: it holds no text, and is the same in every run.
         "key": record.fingerprint[:_KEY_LENGTH],
     }

@@ -54,7 +54,7 @@ def _hallucinated(counts: Counter[str]) -> Figure:
 
 
 def breakdown_tables(tally: Tally) -> list[Table]:
-    """One for each column, with the values that are surest to be bad first."""
+    """A table for each `--by` column, sorted by the lower bound of the hallucinated share."""
     header = ["Answers", "Share hallucinated (95 % interval)", *map(str.capitalize, OUTCOMES)]
     tables = []
     for column, groups in tally.by.items():

@@ -19,7 +19,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _plain(text: str, style: str = "") -> Text:
-    """An answer must not be able to move the cursor or recolour its own verdict."""
+    """Text with control codes replaced, so that an answer can't move the cursor or change colours."""
     return Text(_CONTROLS.sub("\ufffd", text.replace("\r\n", "\n")), style)
 
 
@@ -56,14 +56,11 @@ def show_verdict(console: Console, verdict: Verdict, question: str = "") -> None
     console.print()
 
 
-def verdict_text(verdict: Verdict, question: str = "") -> str:
+def verdict_text(verdict: Verdict) -> str:
     """What `show_verdict` prints, without colours or line breaks of its own."""
     text = io.StringIO()
-    show_verdict(
-        Console(file=text, color_system=None, soft_wrap=True, force_jupyter=False),
-        verdict,
-        question,
-    )
+    console = Console(file=text, color_system=None, soft_wrap=True, force_jupyter=False)
+    show_verdict(console, verdict)
     return text.getvalue().rstrip()
 
 

@@ -1,4 +1,4 @@
-"""Stopping the work for a client that has gone, or a server that is going."""
+"""Cancels a request when its client disconnects or the server shuts down."""
 
 import asyncio
 
@@ -46,7 +46,7 @@ class CancelOnDisconnect:
         handler, watcher = asyncio.create_task(handle()), asyncio.create_task(watch())
         try:
             await asyncio.wait([handler])
-        except asyncio.CancelledError:  # The time to shut down is up, which is no fault to log.
+        except asyncio.CancelledError:  # The shutdown grace period ended. It is no error.
             handler.cancel()
             if not started.is_set():
                 await refusal(503, "The service is stopping: try again.")(scope, receive, send)

@@ -15,13 +15,13 @@ from haludet.serving.telemetry import Telemetry
 
 DOCS_FILES = "/docs/static"
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "haludet-key")
-"""Where the clients of OpenAI, Anthropic and Azure put a key, and a place that none of them uses."""
+"""The key headers of OpenAI, Anthropic and Azure clients, and one of our own."""
 STALL_SECONDS = 30
 _OPEN_PATHS = ("/", "/health", "/ready", "/docs", "/openapi.json")
 
 
 def refusal(status: int, message: str) -> JSONResponse:
-    """In the shape that OpenAI clients show to their users."""
+    """An error response, in the shape that OpenAI clients show to their users."""
     headers = {"Retry-After": "1"} if status in (429, 503) else None
     return JSONResponse({"error": {"message": message}}, status, headers)
 
@@ -49,7 +49,7 @@ class Gate:
             )
         except ValueError:
             return refusal(400, "The Host or Origin header is malformed.")
-        # Without a key, a site whose name resolves to this machine would count as our own origin.
+        # Without a key, accept only loopback host names, against DNS rebinding.
         if origin != host or not (key or is_loopback(name)):
             return refusal(403, "Requests from other sites are refused.")
         is_open = scope["path"] in _OPEN_PATHS or scope["path"].startswith(f"{DOCS_FILES}/")

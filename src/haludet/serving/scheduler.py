@@ -18,7 +18,7 @@ HUGE_TOKENS = 10_000
 _BYTES_PER_TOKEN = 4
 _READ_PER_CLAIM_TOKEN = 8
 _COST_WITHOUT_EVIDENCE = 3
-"""Such rows go to a reader about three times as large."""
+"""Rows without evidence go to a reader about three times as large."""
 
 
 class Overloaded(Exception):
@@ -39,7 +39,7 @@ def tokens_to_read(row: Parsed, already_read: int = 0) -> int:
 class Scheduler:
     """Small requests go first. Large ones take turns, about a second's worth of tokens each.
 
-    A huge row can't be divided, so it has a worker of its own, where it holds up only its like.
+    A huge row can't be divided, so a third worker takes those, and they delay only each other.
     """
 
     def __init__(self, detector: Detector, capacity: int, telemetry: Telemetry) -> None:
@@ -56,7 +56,7 @@ class Scheduler:
 
     @property
     def has_room(self) -> bool:
-        """For one more small request."""
+        """Whether the queue can take one more small request."""
         return self._waiting["live"] < self.capacity
 
     @contextmanager

@@ -45,7 +45,7 @@ class _Abandoned(Exception):
 
 
 class _BatchCache(MemoryCache):
-    """The jobs' memories as one. A detector comes here between batches, so it can be paused."""
+    """The caches of a batch's jobs as one. Its `between_batches` hook is where a worker pauses."""
 
     def __init__(self, jobs: Sequence[Job], give_way: Callable[[], None]) -> None:
         self._memories, self._give_way = [job.memory for job in jobs if job.memory], give_way
@@ -74,12 +74,12 @@ class Worker:
         self._arrived = asyncio.Event()
         self._idle = threading.Event()
         self._resumed = self._worked = 0.0
-        """When it last went on after a pause, and how long it had worked since by a batch's end."""
+        """When it last resumed after a pause, and the seconds worked from then to the last batch's end."""
         # A small request may have to wait for a whole batch of a worker that yields to it.
         self._fewest_tokens = 100 if yields_to else 2_000
         self._thread = ThreadPoolExecutor(1)
         self.batch_tokens = self._fewest_tokens
-        """As many as this machine reads in about a second."""
+        """A batch's size in tokens, adjusted to what this machine reads in about a second."""
 
     def warm_up(self) -> None:
         self._thread.submit(self._detector.warm_up).result()
@@ -117,7 +117,7 @@ class Worker:
             await self._run_batch(self._next_batch())
             await asyncio.sleep(0)  # A request that has more parts queues the next one now.
             if self._yields_to and not self._jobs:
-                # Each thread that runs a model keeps an OpenMP team, and a second team slows both.
+                # End the idle thread to free its OpenMP threads, which would slow the other workers.
                 self._thread.shutdown(wait=False)
                 self._thread = ThreadPoolExecutor(1)
 
@@ -135,7 +135,8 @@ class Worker:
         self.batch_tokens = max(
             self._fewest_tokens, min(fitting, 2 * self.batch_tokens, _MOST_BATCH_TOKENS)
         )
-        # Clients just answered are about to ask again, and one full batch beats two halves.
+        # Wait briefly for the clients just answered to ask again: one full batch is faster than two
+        # halves.
         if (clients := len(batch) + len(self._jobs)) > 1:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wait_for(clients), min(_LONGEST_LINGER, seconds / 10))
@@ -144,7 +145,7 @@ class Worker:
         if all(job.done.cancelled() for job in batch):
             raise _Abandoned
         if self._yields_to:
-            # Only so long, or steady small requests would stop a large one for good.
+            # The pause is bounded, or a steady flow of small requests would starve a large one.
             worked = time.perf_counter() - self._resumed
             self._yields_to._idle.wait(min(_PAUSE_PER_SECOND_WORKED * worked, _LONGEST_PAUSE))
             self._resumed = time.perf_counter()
@@ -158,7 +159,7 @@ class Worker:
         }
         records = {at: with_language(row) for at, row in enumerate(rows) if isinstance(row, Record)}
         records = {at: self._detector.with_evidence(record) for at, record in records.items()}
-        # Without evidence, a reader that has a cache keeps more layers than it needs.
+        # Rows without evidence get no cache: with one, the reader would keep more layers than needed.
         for cache in (None, _BatchCache(batch, lambda: self._give_way(batch))):
             if own := {at: r for at, r in records.items() if bool(r.context) == bool(cache)}:
                 self._give_way(batch)

@@ -36,7 +36,7 @@ def _worst_sentence(example: Example, values: Array) -> Array:
 
 
 def token_score_values(example: Example, scores: Array) -> Array:
-    """From [tokens, layers] scores: one wrong word must stand out however long the answer is."""
+    """Pool [tokens, layers] scores into features. Maxima let one wrong word show in a long answer."""
     highest = np.sort(scores, 0)[::-1]
     parts = [scores.mean(0), example.novelty @ scores, highest[0], highest[:3].mean(0)]
     return np.concatenate([*parts, _worst_sentence(example, scores)])
@@ -53,7 +53,10 @@ def token_targets(example: Example) -> tuple[Array, Array]:
 
 
 def measured_values(example: Example, settings: AnswerSettings) -> Array:
-    """No length, punctuation or capitals: those are how benchmarks get solved without knowledge."""
+    """Features from log-probabilities and from matching the question and the evidence.
+
+    Length and style are left out: they are shortcuts that solve benchmarks without any knowledge.
+    """
     reading, parts = example.reading, [np.zeros(0)]
     if settings.log_probabilities and reading.predictions.size:
         expected = reading.predictions

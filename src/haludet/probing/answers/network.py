@@ -107,7 +107,7 @@ class Network:
         h = functional.gelu(self._norm("project", self._linear("project", trajectory)))
         if self.settings.scales:
             h = self._multi_scale(h)
-        # Eq. 5, times K: softmax weights of 1/K would start the signal out below the positions.
+        # Eq. 5, times K: with weights of 1/K, the position embeddings would drown the signal.
         importance = self.weights["importance"].softmax(-1) * h.shape[2]
         h = importance[:, None, :, None].to(h.dtype) * h + self.weights["positions"][:, None]
         for layer in range(self.settings.layers):

@@ -40,7 +40,7 @@ def fit_stack(
     """The stack, and each row's held-out log-odds."""
     scaler = Scaler.standard(features)
     x, names = scaler(features), settings.learners
-    # Not the networks' folds: a learner tested on one network's embeddings alone can invert.
+    # New folds: tested on just one network's embeddings, a learner can rank them backwards.
     folds = assign_folds(groups, labels, seed=seed + 1)
     held_out = np.zeros((len(labels), len(names)))
     members = {}

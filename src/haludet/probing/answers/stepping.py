@@ -41,13 +41,13 @@ class Stepper:
         positive_weight: Tensor,
         rng: np.random.Generator,
     ) -> None:
-        """Every fold starts from the same weights, so that their embeddings share a basis."""
+        """Every fold starts from the same weights, so that their embeddings are comparable."""
         self.settings, self.data, self.rng = settings, data, rng
         self.positive_weight = positive_weight[:, None]
         self.device = device = positive_weight.device
         self._dtype = choose_dtype("auto", device)
         self._shapes = {name: weight.shape for name, weight in start.items()}
-        # One row per fold; weights start at multiples of 8, where matrix units want them.
+        # One row per fold. Each weight is aligned to 8 values, for fast matrix products.
         self._sizes = [math.ceil(weight.numel() / 8) * 8 for weight in start.values()]
         padded = (
             torch.nn.functional.pad(weight.flatten(), (0, size - weight.numel()))
@@ -97,7 +97,7 @@ class Stepper:
         )
 
     def retire(self, finished: np.ndarray) -> None:
-        """Spend no more on these folds. A captured graph has one shape, so a GPU carries on."""
+        """Stop training the `finished` folds, except on a GPU, whose captured graph has a fixed shape."""
         if self.flat.is_cuda:
             return
         if self.flat.is_cpu and self.flat.shape[1] > _WEIGHTS_THAT_FILL_A_CACHE:

@@ -40,7 +40,7 @@ def _visible(
 ) -> tuple[Array, Array]:
     if settings.trajectory:
         return trajectory, global_values
-    # Of the global values, only a causal reader's first eight owe nothing to earlier layers.
+    # Keep only the global values from the logits: a causal reader's first eight.
     of_logits = np.arange(global_values.shape[1]) < (8 if global_values.shape[1] == 30 else 0)
     return trajectory[:, -1:].repeat(trajectory.shape[1], 1), global_values * of_logits
 

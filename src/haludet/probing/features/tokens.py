@@ -37,7 +37,7 @@ class _Source:
         self.pieces = {piece for word in self.words for piece in _pieces(word)}
 
     def likeness(self, word: str) -> float:
-        """Inflected forms share most of their pieces. A number that differs at all is another."""
+        """From 0 to 1, the share of a word's 4-grams that the source has. Numbers must match exactly."""
         if word in self.words or word[:1].isdigit():
             return float(word in self.words)
         pieces = _pieces(word)
@@ -127,7 +127,7 @@ class Example:
 
     @cached_property
     def novelty(self) -> Array:
-        """Weights, summing to 1, on what the answer adds to the question: where its claim is."""
+        """Token weights that sum to 1, highest on words that the question lacks: they carry the claim."""
         new = self.column("is_word") * (1 - self.column("word_like_question"))
         named = np.maximum(self.column("number"), self.column("capital"))
         weights = 0.01 + new * (0.25 + named) * (1 - 0.7 * self.column("repeated"))
@@ -165,7 +165,7 @@ def read_examples(
     parts: ReadingParts | None,
     cache: ReadingCache | None,
 ) -> Iterator[Example]:
-    """For work in which a dropped row would bend the result, so one that can't be read is an error."""
+    """Each record with its reading. An unreadable row is an error: dropping it would bias the result."""
     for record, reading in zip(records, reader.read(records, parts, cache), strict=True):
         if isinstance(reading, RowError):
             raise HaludetError(f"Row {record.id}: {reading}")

@@ -31,7 +31,10 @@ def whole_graphemes(text: str, characters: Array) -> Array:
 
 
 def to_characters(text: str, offsets: Array, tokens: Array) -> Array:
-    """White space takes the lower of its neighbours, so spans join across it but never end in it."""
+    """Each character's probability, from its token's.
+
+    White space takes the lower of its neighbours', so spans join across it but never end in it.
+    """
     characters = np.full(len(text), -1.0)
     for (start, end), probability in zip(offsets, tokens, strict=True):
         characters[start:end] = probability

@@ -44,7 +44,7 @@ class _Projection(Fitted):
     axes: Stored
 
     def __call__(self, example: Example) -> Array:
-        # In torch: numpy's threads would spin on after a product this large, and starve torch's.
+        # In torch, because NumPy's threads keep spinning after a large product and slow torch's.
         states = torch.from_numpy(self.scaler(_joined_states(example)))
         return (states @ torch.from_numpy(self.axes)).numpy()
 
@@ -56,7 +56,7 @@ class _Projection(Fitted):
             _, sizes, axes = torch.svd_lowrank(
                 torch.as_tensor(scaler(sample)), min(components, *sample.shape)
             )
-        # Half whitened: the large components stay ahead without silencing the small.
+        # Half whitening: large components still weigh more, but small ones are not lost.
         spread = (sizes / len(sample) ** 0.5).clamp(min=1e-3)
         return cls(scaler=scaler, axes=(axes / (spread * spread.mean()).sqrt()).numpy())
 
@@ -136,7 +136,7 @@ def fit_span_head(
     named = 2 + len(languages)
     optional = [(slice(0, 2), 0.4), (slice(2, named), 0.25)]
     weights = fit_taggers(settings, rows, optional, slice(named, leading[0].shape[1]), seed)
-    # An input that no training row had still has its random first weights.
+    # Zero the weights of inputs that no training row had, which are still random.
     weights["input.weight"][:, ~np.any([row.inputs.any(0) for row in rows], 0)] = 0
     return SpanHead(
         settings=settings,

@@ -19,12 +19,12 @@ class Cut(NamedTuple):
 
 @dataclass(eq=False)
 class Answer:
-    """A codec fills in what the upstream wrote, and a review what the app may see of it."""
+    """One answer of a reply. A `Codec` adds the upstream's text, and a `Review` decides the cuts."""
 
     index: int
     text: str = ""
     tool_results: list[Json] = field(default_factory=list)
-    """From tools that the upstream ran itself. They are evidence."""
+    """The results of tools that the upstream ran itself. They are evidence."""
     unread: list[str] = field(default_factory=list)
     """Evidence that the reply points to, but doesn't hold."""
     calls_tools: bool = False
@@ -42,7 +42,7 @@ class Answer:
     """The verdict and what was done, once the whole answer has been checked."""
 
     def add(self, text: str) -> range:
-        """Append text, and give its place."""
+        """Append text, and return its range in the answer."""
         self.text += text
         self.changed.set()
         return range(len(self.text) - len(text), len(self.text))

@@ -50,7 +50,7 @@ class Attempt:
         reply: httpx2.Response,
         send: Callable[[bytes], None] | None = None,
     ) -> None:
-        """`send` gets a stream's events as soon as they may leave. Otherwise they are held."""
+        """`send` gets a stream's events as soon as the app may see them. Without it, they are held."""
         self.codec, self._asked, self._settings = codec, asked, settings
         self._scheduler, self.reply, self._send = scheduler, reply, send
         self.reviews: dict[int, Review] = {}
@@ -92,7 +92,7 @@ class Attempt:
     async def _read_stream(self, reply: httpx2.Response) -> None:
         codec = self.codec
         events = aiter(httpx2.EventSource(reply, max_event_size=_LARGEST_EVENT))
-        with suppress(httpx2.HTTPError, TimeoutError):  # Whether anything is missing shows below.
+        with suppress(httpx2.HTTPError, TimeoutError):  # `finished` tells if it was cut short.
             async for event in events:
                 self._read_event(event.data, None if event.event == "message" else event.event)
                 if codec.closed or self.failure:
@@ -136,7 +136,7 @@ class Attempt:
             self._send(ready)
 
     def take_ready(self) -> bytes:
-        """The events that may leave now, in the upstream's order."""
+        """The events that the app may see now, in the upstream's order."""
         events: list[Event] = []
         while self._pieces:
             piece = self._pieces[0]

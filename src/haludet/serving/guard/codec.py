@@ -15,7 +15,7 @@ class Unreadable(Exception):
 
 
 class UnknownEvent(Unreadable):
-    """Protocols gain kinds of events, and a stream is still whole without them."""
+    """An event of an unknown type. It can be dropped without failing the stream."""
 
 
 class Event(NamedTuple):
@@ -30,14 +30,15 @@ class Piece:
     """A part of a stream. It waits for the pieces before it, and for a decision on its text."""
 
     write: Callable[[str, bool], Iterable[Event]]
-    """Takes the text to show, and whether it is all there and nothing has been cut so far.
+    """Makes the events from the text to show and `intact`, which says that the original may be sent.
 
-    Text that is decided bit by bit is written in several calls.
+    `intact` is true if the piece is written in one call and nothing in the reply has been cut. Text
+    that is decided bit by bit is written in several calls.
     """
     answer: Answer | None = None
     place: range = range(0)
     waits_for: Literal["text", "reasoning", "all text", "verdict"] = "text"
-    """A policy that cuts nothing has decided all but the verdict from the start."""
+    """What must be decided before it is sent. Under `annotate`, only "verdict" ever waits."""
 
     @classmethod
     def unchanged(cls, event: Event) -> Piece:
@@ -45,12 +46,12 @@ class Piece:
 
 
 def only(value: Json, keys: Collection[str]) -> Json:
-    """Beside a cut only known fields stay: any other might repeat the text, or spell it in tokens."""
+    """Keep only `keys`. After a cut, an unknown field might repeat the removed text or its tokens."""
     return {key: each for key, each in value.items() if key in keys}
 
 
 def objects(value: Any) -> list[Json]:
-    """The objects in a list. Anything else in its place has none."""
+    """The JSON objects in `value`. Empty if it is not a list."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
@@ -109,7 +110,7 @@ class Codec(ABC):
 
     @abstractmethod
     def read_whole(self, reply: Json) -> Callable[[], Json]:
-        """Note the answers. The result writes the app's reply, once they are decided."""
+        """Read a whole reply. Returns a function that builds the app's reply once the answers are decided."""
 
     @abstractmethod
     def read_event(self, data: Json, name: str | None) -> Iterable[Piece]: ...

@@ -67,7 +67,7 @@ class Exchange(Response):
         return attempt
 
     async def _another_try(self, attempt: Attempt, retries: int) -> Attempt | None:
-        """None if the answer needs none, or the upstream gives none."""
+        """Ask the upstream for a better answer. None if no retry is needed, or if it fails."""
         if attempt.failure or len(attempt.reviews) != 1:
             return None
         (review,) = attempt.reviews.values()
@@ -86,7 +86,7 @@ class Exchange(Response):
 
     async def _last_attempt(self, send: Callable[[bytes], None] | None = None) -> Attempt:
         settings, _, telemetry, recent = self._shared
-        # What has left can't be taken back, so an answer that may be tried again is held.
+        # Sent text can't be taken back, so hold the stream if a retry is possible.
         attempt = await self._attempt(0, None if settings.retry else send)
         for retries in range(1, settings.retry + 1):
             if (following := await self._another_try(attempt, retries)) is None:
@@ -129,7 +129,10 @@ class Exchange(Response):
             reading.cancel()
 
     async def _next_block(self, blocks: asyncio.Queue[bytes | None]) -> bytes | None:
-        """Or a comment while text is held. Not while the upstream is silent: the app should see that."""
+        """The next block, or a keep-alive comment while the guard holds text back.
+
+        No comment is sent while the upstream itself is silent, so that the app's timeout still works.
+        """
         while True:
             try:
                 async with asyncio.timeout(KEEP_ALIVE_SECONDS):

@@ -14,18 +14,18 @@ NO_TEXT = "The reply has no text to check."
 class Ruling(NamedTuple):
     action: Action
     wrong: list[Claim]
-    """The claims that are held against the answer."""
+    """The claims that count as wrong."""
     gap: str | None = None
     """Why the answer could not be checked."""
     deserves_retry: bool = False
 
 
 def rule(settings: ServiceSettings, row: Parsed, verdict: Verdict, divisible: bool) -> Ruling:
-    """From an answer that is not `divisible`, such as JSON or speech, no claim can be removed."""
+    """Decide what to do with an answer. One that is not `divisible` (JSON, speech) can't be redacted."""
     if verdict.claims_nothing or verdict.reason == NO_TEXT:
         return Ruling("passed", [])
     suspects = [claim for claim in verdict.claims if claim.suspect]
-    # What the visible evidence supports has been checked. The rest may be in what we never saw.
+    # If some evidence was unreadable, a suspect claim may be supported there: that is a gap.
     lacks_evidence = isinstance(row, Record) and row.unread_evidence
     if verdict.verdict == "unchecked" or (lacks_evidence and (suspects or not verdict.claims)):
         gap = verdict.reason or "The answer could not be checked."

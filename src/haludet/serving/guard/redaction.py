@@ -17,7 +17,7 @@ _PAIRED_MARKS = regex.compile(r"\*\*|(?<!`)`(?!`)")
 
 
 def _unpaired(before: str, removed: str) -> tuple[str, str]:
-    """The marks in `removed` that close what came before it, and that open what goes on after."""
+    """The Markdown marks in `removed` that must stay: those closing earlier text, and opening later text."""
     earlier, inside = (_PAIRED_MARKS.findall(text) for text in (before, removed))
     odd = [mark for mark in ("**", "`") if inside.count(mark) % 2]
     closing = [mark for mark in odd if earlier.count(mark) % 2]
@@ -27,9 +27,9 @@ def _unpaired(before: str, removed: str) -> tuple[str, str]:
 def cuts_for(
     record: Record, claims: Sequence[Claim], marker: str, start: int = 0, after_cut: bool = False
 ) -> Iterator[Cut]:
-    """A cut for each claim, with its stop, markup and citations. Neighbours share a marker.
+    """A cut for each claim, with its full stop, markup and citations. Adjacent cuts share a marker.
 
-    The text before `start` has left already, and may have ended in a cut.
+    The text before `start` has been sent already. `after_cut` says that it ended in a cut.
     """
     text = record.answer
     for claim in claims:

@@ -13,7 +13,7 @@ _REMEMBERED = 10_000
 
 
 def _why(wrong: Sequence[Claim]) -> str:
-    """The detector's own reason would quote the answer."""
+    """A reason that doesn't quote the answer, as the detector's own would."""
     if not wrong:
         return "The answer is likely to be wrong."
     worst = max(wrong, key=lambda claim: claim.probability)
@@ -58,7 +58,7 @@ def feedback(wrong: Sequence[Claim]) -> str:
 
 
 class RecentVerdicts:
-    """For clients that drop fields they don't know. It keeps no text of the chat."""
+    """Recent verdicts by id, for clients that drop unknown fields. It keeps no text of the chat."""
 
     def __init__(self) -> None:
         self._summaries: OrderedDict[str, Json] = OrderedDict()

@@ -77,7 +77,7 @@ class Responses(Codec):
     def _add(self, key: tuple[Any, Any], text: str) -> range:
         answer, last = self.answer(), next(reversed(self._places), None)
         if key != last and key in self._places:
-            raise Unreadable  # Parts that take turns can't be read as one text.
+            raise Unreadable  # Interleaved parts can't be read as one text.
         if last and key[0] != last[0]:
             answer.start_paragraph()
         place = answer.add(text)
@@ -89,7 +89,7 @@ class Responses(Codec):
 
     def _note_text(self, key: tuple[Any, Any], text: str) -> None:
         """Several events repeat a part's text, and one of them may be the first to bring it."""
-        if self.finished and key not in self._places:  # Some servers number the last event's anew.
+        if self.finished and key not in self._places:  # Some servers renumber the parts here.
             same = [place for place in self._places.values() if self._text_of(place) == text]
             self._places |= {key: same[0]} if same else {}
         known = self._text_of(self._places.get(key, range(0)))

@@ -41,12 +41,12 @@ class Review:
         scheduler: Scheduler,
         on_decision: Callable[[], None] | None,
     ) -> None:
-        """Without `on_decision` nothing leaves early, so all is decided at the end."""
+        """`on_decision` is called when more text may be sent. Without it, all is decided at the end."""
         self.answer, self._asked, self._settings = answer, asked, settings
         self._scheduler, self._on_decision = scheduler, on_decision
         self._memory = MemoryCache()
         self._tried = self._checked = self._released = 0
-        """Lengths of the text, which count from the end of the thinking."""
+        """How much text was last looked at, checked and sent, counted from the end of the thinking."""
         self._recent_row: Parsed | None = None
         self._row_length = 0
         self._released_under: Record | None = None
@@ -88,7 +88,7 @@ class Review:
             return unchecked(row.id, "The guard's queue is full.")
 
     def _complete_part(self, text: str) -> Record | None:
-        # A long prompt is slow to search for sources, so most tokens make do with the last search.
+        # Finding the evidence in a long prompt is slow, so reuse the row until the text doubles.
         if not self._recent_row or len(text) > 2 * self._row_length:
             self._recent_row, self._row_length = self._row(text), len(text)
         if not _has_evidence(self._recent_row):
@@ -128,7 +128,7 @@ class Review:
             return  # This detector reads answers only as a whole.
         cuts = self._cuts(record, ruling.wrong if ruling.action == "redacted" else [])
         if not self._released and leaves_nothing(record.answer, cuts):
-            return  # If nothing else follows, the notice says more than a marker would.
+            return  # Wait: if all of it is cut, the notice replaces it.
         self._apply(cuts)
         self._released, self._released_under = len(record.answer), self._released_under or record
         self.answer.decided = self.answer.thinking_length + self._released
@@ -159,7 +159,10 @@ class Review:
         return Cut(self._released, len(self.text), notice)
 
     def _reconciled(self, row: Parsed, verdict: Verdict) -> Verdict:
-        """If the language or the evidence changed after a claim left, two readings may disagree."""
+        """The verdict, with `unsure` for a claim that was sent already and is now suspect.
+
+        That can happen if the language or the evidence changed after it was checked.
+        """
         before = self._released_under
         if not (before and isinstance(row, Record)):
             return verdict
@@ -198,7 +201,8 @@ class Review:
         elif answer.cuts:
             action = "redacted"
         if answer.shows_reasoning is None:
-            # It may well hold what was cut, but some servers need it back with a tool's result.
+            # Reasoning may repeat what was cut, but some servers need it sent back with a tool's
+            # result.
             answer.shows_reasoning = not answer.cuts or answer.calls_tools
         if not answer.shows_reasoning and answer.thinking_length:
             answer.cuts.insert(0, Cut(0, answer.thinking_length))

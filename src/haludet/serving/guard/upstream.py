@@ -54,7 +54,7 @@ class Upstream:
 
     def _url(self, request: Request, endpoint: str) -> httpx2.URL:
         base, asked = self._base.path.rstrip("/"), request.scope["path"]
-        # Azure's client puts the deployment in the path, which counts unless ours names one.
+        # Azure's client puts the deployment in the path. Keep it, unless --upstream names one.
         if asked.startswith(_AZURE) and (not base or base.endswith(_AZURE)):
             path = base.removesuffix(_AZURE) + asked
         else:
@@ -86,9 +86,9 @@ class Upstream:
         """The reply, with its body still unread."""
         url = self._url(request, endpoint)
         headers = self._headers(request, url)
-        if is_retry:  # It would fetch the first answer again.
+        if is_retry:  # With the same key, the upstream would return the first answer again.
             headers.pop("idempotency-key", None)
-        # Not built by the client, which would add the cookies of one user's reply to the next's.
+        # Not `build_request`, which would send one user's cookies with the next user's request.
         outgoing = httpx2.Request(request.method, url, headers=headers, content=body)
         try:
             reply = await self._client.send(outgoing, stream=True)

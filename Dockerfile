@@ -7,7 +7,7 @@ RUN pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.16,<3"
 WORKDIR /opt/haludet
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
-RUN pip install --no-cache-dir ".[serve]"
+RUN pip install --no-cache-dir ".[serve,data,documents,tables]"
 
 # The options that choose models, such as --careful. Give `serve` the same ones.
 ARG MODELS=""

@@ -18,6 +18,7 @@ from benchmarks.common import (
     ENCODER,
     ENGLISH_ENCODER,
     LARGE_ENCODER,
+    SMALL_ENCODER,
     chosen,
     without_context,
 )
@@ -35,7 +36,7 @@ from haludet.reading.embedder import shared_embedder
 from haludet.reading.pairs import pair_encoder
 from haludet.reading.settings import ReaderSpec, Runtime
 from haludet.training.calibrate import with_scores
-from haludet.training.claims import calibrated_checker
+from haludet.training.claims import calibrated_checker, fresh_verifier
 from haludet.training.examples import lessons_from
 from haludet.training.recipes import RECIPES
 from haludet.training.tuning import fine_tune
@@ -79,15 +80,17 @@ _FILTER = (
     "model-written and model-labelled, and from sentences of RAGTruth, the scenarios and `grounded`, "
     f"labelled by script. It and the search for evidence use `{EMBEDDER}` (Apache-2.0).\n\n"
 )
-_TOP_LAYERS = TuningSettings(layers=3, rank=32, epochs=1, learning_rate=6e-4, batch_tokens=1200)
-_MOST_LAYERS = TuningSettings(
-    layers=9, epochs=0.85, learning_rate=3.5e-4, batch_tokens=1280, early_heads=(5, 8)
-)
-_FOR_LARGE = {"layers": 5, "rank": 16, "learning_rate": 4e-4, "batch_tokens": 900}
+_NINE_LAYERS = TuningSettings(layers=9, epochs=0.85, learning_rate=3.5e-4, batch_tokens=1280)
 VERIFIERS = {
-    "english": (ENGLISH_ENCODER, _MOST_LAYERS),
-    "english-large": (LARGE_ENCODER, _TOP_LAYERS.model_copy(update=_FOR_LARGE)),
-    "multilingual": (ENCODER, _TOP_LAYERS.model_copy(update={"epochs": 0.8})),
+    "english": (ENGLISH_ENCODER, _NINE_LAYERS),
+    "english-large": (LARGE_ENCODER, TuningSettings(layers=5, epochs=1, batch_tokens=900)),
+    "multilingual": (ENCODER, _NINE_LAYERS),
+}
+SCREENS = {
+    "english": (
+        SMALL_ENCODER,
+        TuningSettings(layers=12, rank=32, epochs=0.8, learning_rate=4.5e-4, batch_tokens=1280),
+    )
 }
 CLAIM_RATES = Rates(false_alarms=0.08, misses=0.08)
 """The cross-validated rates then stay near a tenth on each source, though sources share thresholds."""
@@ -96,7 +99,7 @@ LICENCES = {
     ENCODER: "The reader's licence is MIT, but it was trained partly on ANLI and XNLI, whose terms "
     "are non-commercial.",
     **dict.fromkeys(
-        [ENGLISH_ENCODER, LARGE_ENCODER],
+        [ENGLISH_ENCODER, LARGE_ENCODER, SMALL_ENCODER],
         "The reader's licence is MIT, but it was trained partly on ANLI, whose terms are "
         "non-commercial, and on other sets with mixed terms that its own card lists.",
     ),
@@ -111,6 +114,9 @@ def with_notes(checker):
         f"|---|---|---|\n{rows}\n{_FILTER * (card.recipe == 'claims')}"
         f"{LICENCES[checker.state.reader.model]}\n"
     )
+    if card.recipe == "claims" and (screen := checker.state.verifier.screen):
+        name = screen.reader.model
+        notes += f"\nA screen on `{name}` reads each claim first, and clears the plain ones. {LICENCES[name]}\n"
     return checker.with_state(card=card.model_copy(update={"notes": notes}))
 
 
@@ -146,24 +152,21 @@ def lessons(name):
     return found
 
 
-def tuned(name):
-    model, settings = VERIFIERS[name]
+def tuned(model, settings, name):
     reader = pair_encoder(ReaderSpec(model=model), Runtime(), {})
-    return fine_tune(reader, lessons(name), settings, ReadingCache())
+    tuning = fine_tune(reader, lessons(name), settings, ReadingCache())
+    return fresh_verifier(reader.spec, tuning, Runtime())
 
 
 def claims(name):
-    model, settings = VERIFIERS[name]
     parts = claim_mixture.LESSONS[name]
     checker = calibrated_checker(
-        ReaderSpec(model=model),
-        tuned(name),
+        tuned(*VERIFIERS[name], name),
+        tuned(*SCREENS[name], f"{name} screen") if name in SCREENS else None,
         preparer(),
         claim_mixture.development_rows(name),
         Card.of("claims", [row for part in parts for row in claim_mixture.training_rows(part)[0]]),
-        settings,
         CLAIM_RATES,
-        Runtime(),
         ReadingCache(),
     )
     return with_documents(checker, name) if name in claim_mixture.SEARCHING else checker

@@ -170,17 +170,30 @@ LESSONS = {
         Part("grounded"): 80,
         Part("short-replies"): 70,
     },
+    "english screen": {
+        Part("scenarios"): 8000,
+        Part("ragtruth-qa"): 5000,
+        Part("ragtruth-data"): 1800,
+        Part("ragtruth-data", edited=True): 700,
+        Part("ragtruth-summary"): 1300,
+        Part("ragtruth-summary", edited=True): 600,
+        Part("summedits"): 700,
+        Part("bump"): 500,
+        Part("grounded"): 500,
+        Part("short-replies"): 450,
+        Part("judged-gold"): 250,
+        Part("mtrag"): 200,
+    },
     "multilingual": {
-        _other("scenarios"): 3000,
-        _other("grounded"): 1500,
-        _other("mfava-silver"): 900,
+        _other("scenarios"): 4000,
+        _other("grounded"): 700,
+        _other("mfava-silver"): 450,
         _other("short-replies"): 150,
-        _other("mushroom"): 500,
-        Part("ragtruth-qa"): 400,
-        Part("scenarios"): 600,
+        _other("mushroom"): 800,
+        Part("ragtruth-qa"): 800,
     },
 }
-"""How many claims each verifier draws: one core takes two hours over English, and one for the others.
+"""How many claims each verifier draws: one core takes one to two hours over each.
 
 The sources above hold several times as many, for a build with more time.
 """
@@ -211,12 +224,12 @@ CALIBRATING = {
 """The most development rows of each language that set thresholds."""
 SEARCHING = {
     "english": {
-        Part("scenarios"): 300,
-        Part("ragtruth-qa"): 250,
-        Part("grounded"): 150,
-        Part("short-replies"): 100,
+        Part("scenarios"): 100,
+        Part("ragtruth-qa"): 60,
+        Part("grounded"): 50,
+        Part("short-replies"): 50,
     },
-    "multilingual": {_other("scenarios"): 16, _other("grounded"): 24, _other("short-replies"): 8},
+    "multilingual": {_other("scenarios"): 4, _other("grounded"): 6, _other("short-replies"): 4},
 }
 """The same, for rows that are checked against a folder."""
 

@@ -29,7 +29,9 @@ XLM_R = "FacebookAI/xlm-roberta-base"
 
 def data_folder():
     if "HALUDET_DATA" not in os.environ:
-        raise SystemExit("Set HALUDET_DATA to the data folder that docs/results.md describes.")
+        raise SystemExit(
+            "Set HALUDET_DATA to the data folder that docs/benchmark-data.md describes."
+        )
     return Path(os.environ["HALUDET_DATA"])
 
 

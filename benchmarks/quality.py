@@ -14,8 +14,10 @@ from benchmarks.common import (
     CAUSAL,
     chosen,
     load,
+    mushroom_contexts,
     narrowed,
     print_table,
+    row_count,
     run_sections,
     sample,
 )
@@ -117,6 +119,14 @@ def spans():
     )
 
 
+def spans_with_evidence():
+    """Mu-SHROOM, with a search engine's written answer to each question as its context."""
+    rows = sample(mushroom_contexts("test"), row_count(10_000))
+    result = evaluate(haludet.Detector.from_pretrained(), rows)
+    for table in evaluation_tables(result):
+        print(table.markdown())
+
+
 def bfloat16():
     """The headline figures again in bfloat16, and how far a row's batch moves its probability."""
     detector, table = haludet.Detector.from_pretrained(precision="bfloat16"), []
@@ -174,4 +184,4 @@ def paper():
 
 
 if __name__ == "__main__":
-    run_sections(bundled, spans, bfloat16, trained, paper)
+    run_sections(bundled, spans, spans_with_evidence, bfloat16, trained, paper)

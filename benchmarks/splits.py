@@ -65,12 +65,6 @@ def grounded_test(whole=False):
     ]
 
 
-def ragtruth_for_timing(each=4):
-    """Rows of each task that share no context."""
-    tasks = (load(f"evidence/ragtruth-{task}.test") for task in ("qa", "summary", "data"))
-    return [row for rows in tasks for row in rows[:: len(rows) // each][:each]]
-
-
 def _by_language(folder, languages, **rows):
     return tuple(
         [r for lang in languages for r in sample(load(f"{folder}/{lang}.{part}"), count)]

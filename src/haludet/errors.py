@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import importlib
+import sys
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -19,6 +20,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        if extra == "ray" and sys.version_info >= (3, 15):
+            raise HaludetError("Ray has no build for this Python yet: use Python 3.14.") from error
         raise HaludetError(
             f"This needs {module}, which is not installed: run pip install '.[{extra}]' "
             "in the haludet checkout."

@@ -228,6 +228,16 @@ def test_numbers_of_different_things_do_not_disagree(bundled, other, disagree):
     assert ("disagree" in (verdict.reason or "")) == disagree
 
 
+def test_all_spans_mark_what_the_evidence_is_against_and_not_all_that_is_new(bundled):
+    answer = "The pool opens at 6 am on weekdays [1]. An adult ticket costs 12 euros [1]."
+    verdict = bundled.check(
+        question="Tell me about it.", answer=answer, context=POOL, all_spans=True
+    )
+    (span,) = verdict.spans
+    assert span.text in ("12", "12 euros")
+    assert not any("[" in answer[start:end] for start, end, _ in verdict.profile)
+
+
 def test_a_value_is_marked_only_where_it_is_wrong(bundled):
     answer = "An adult ticket costs 7 euros. The pool opens at 7 am on weekdays."
     verdict = bundled.check(answer=answer, context=POOL)

@@ -1,12 +1,13 @@
 """From a claim's word scores to ranges of the answer."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import regex
 
-from haludet.arrays import sigmoid
+from haludet.arrays import Array, sigmoid
 from haludet.claims.findings import Finding
 from haludet.claims.units import UNITS
 from haludet.metrics.spans import runs
@@ -27,6 +28,20 @@ def _widened(text: str, start: int, end: int) -> tuple[int, int]:
     start -= text[start - 1 : start] in tuple("$€£¥₹")
     edges = [*grapheme_starts(text), len(text)]
     return edges[bisect_right(edges, start) - 1], edges[bisect_left(edges, end)]
+
+
+def character_chances(findings: Sequence[Finding], answer: str) -> Array:
+    """For each character of the answer, the chance that it is wrong. Only claims have any."""
+    chances = np.zeros(len(answer))
+    for found in findings:
+        plain, by_word = np.zeros(len(found.sentence.words.text)), sigmoid(found.scores.words)
+        # What stands between two words is as wrong as the better of them.
+        for at, ((_, end), (start, _)) in enumerate(pairwise(found.words)):
+            plain[end:start] = by_word[at : at + 2].min()
+        for (start, end), chance in zip(found.words, by_word, strict=True):
+            plain[start:end] = chance
+        chances[list(found.sentence.words.places)] = plain
+    return chances
 
 
 def wrong_ranges(found: Finding, answer: str) -> Iterator[tuple[int, int, float]]:

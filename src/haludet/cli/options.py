@@ -47,10 +47,18 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing outp
 AsJson = Annotated[bool, Option("--json", help="Print JSON in place of tables.")]
 Report = Annotated[Path | None, Option("--report", help="Write a self-contained HTML page.")]
 FalseAlarms = Annotated[
-    float | None, Option(help="Most right answers to call hallucinated, as a share (0.1).")
+    float | None,
+    Option(
+        help="Most right answers to call hallucinated, as a share. "
+        "By default the detector's own, or 0.1 in training."
+    ),
 ]
 Misses = Annotated[
-    float | None, Option(help="Most wrong answers to call faithful, as a share (0.1).")
+    float | None,
+    Option(
+        help="Most wrong answers to call faithful, as a share. "
+        "By default the detector's own, or 0.1 in training."
+    ),
 ]
 Careful = Annotated[
     bool | None,

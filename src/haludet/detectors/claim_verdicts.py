@@ -7,10 +7,11 @@ import numpy as np
 
 from haludet.arrays import sigmoid
 from haludet.claims.findings import Finding
-from haludet.claims.locating import wrong_ranges
+from haludet.claims.locating import character_chances, wrong_ranges
 from haludet.claims.sentences import opening
 from haludet.claims.statements import Statement
 from haludet.detectors.calibration import Decision
+from haludet.probing.spans.decoding import as_profile
 from haludet.records.record import Record
 from haludet.records.verdict import Claim, ClaimKind, Quote, Span
 
@@ -159,5 +160,5 @@ def verdict_fields(
         "reason": reason,
         "spans": spans,
         "claims": claims,
-        "profile": [(span.start, span.end, span.probability) for span in spans if all_spans],
+        "profile": as_profile(character_chances(findings, answer)) if all_spans else [],
     }

@@ -9,6 +9,7 @@ from typing import Any
 from haludet.detectors import storage
 from haludet.detectors.card import model_card
 from haludet.detectors.claims import ClaimsChecker
+from haludet.detectors.joined_spans import with_joined_spans
 from haludet.detectors.languages import is_all_english, with_language
 from haludet.detectors.loading import LARGE, ROUTED, AnyChecker, claims_checker, load_checkers
 from haludet.detectors.searching import open_library, searched
@@ -216,16 +217,23 @@ class Router(Detector):
     ) -> list[Verdict]:
         records = list(map(self.with_evidence, records))
         verdicts = super().judge(records, all_spans, cache)
-        # Without evidence, `multilingual`'s span head learned from ten times as many marked answers.
+        # `multilingual`'s span head learned from the most marked answers, so it helps every row.
         again = [
             at
             for at, verdict in enumerate(verdicts)
-            if all_spans and verdict.detector == "english" and not records[at].context
+            if all_spans
+            and (verdict.claims if records[at].context else verdict.detector != "multilingual")
         ]
-        located = self.members["multilingual"].judge([records[at] for at in again], True, cache)
-        for at, other in zip(again, located, strict=True):
-            verdicts[at] = verdicts[at].model_copy(
-                update={"spans": other.spans, "profile": other.profile}
+        bare = [records[at].model_copy(update={"context": ()}) for at in again]
+        for at, other in zip(
+            again, self.members["multilingual"].judge(bare, True, cache), strict=True
+        ):
+            verdicts[at] = (
+                with_joined_spans(verdicts[at], other)
+                if records[at].context
+                else verdicts[at].model_copy(
+                    update={"spans": other.spans, "profile": other.profile}
+                )
             )
         return verdicts
 

@@ -5,7 +5,6 @@ from typing import Self
 
 from haludet.arrays import Array
 
-ANCHORS = ("lead", "edge", "tail")
 PREDICTIONS = ("log_probability", "entropy", "best_log_probability", "margin", "log_rank")
 ALIGNMENTS = ("question_match", "context_match", "near", "around", "question_coverage")
 

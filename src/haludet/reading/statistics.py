@@ -9,8 +9,9 @@ SAMPLED_LAYERS = 32
 _NORM, _MEAN, _STD = 0, 1, 2
 
 
-def sample_layers(depth: int, count: int = SAMPLED_LAYERS) -> list[int]:
-    """Eq. 1: `count` layer numbers from 1 to `depth`. A shallow model repeats its last."""
+def sample_layers(depth: int) -> list[int]:
+    """Eq. 1: 32 layer numbers from 1 to `depth`. A shallow model repeats its last."""
+    count = SAMPLED_LAYERS
     if depth <= count:
         return [min(layer, depth) for layer in range(1, count + 1)]
     return [math.floor(1.5 + (depth - 1) * k / (count - 1)) for k in range(count)]

@@ -169,6 +169,8 @@ def train(
         raise HaludetError(
             "Continuing from a detector takes the claims recipe, and keeps its reader as it is."
         )
+    if read_ahead and (recipe.claims or recipe.boundary):
+        raise HaludetError(f"The {recipe.name} recipe trains on one machine: leave out --ray.")
     rates = validated(Rates, {"false_alarms": false_alarms, "misses": misses})
     records = labelled_records(rows, columns)
     if empty := sum(not record.answer.strip() for record in records):

@@ -116,7 +116,8 @@ def with_notes(checker):
     )
     if card.recipe == "claims" and (screen := checker.state.verifier.screen):
         name = screen.reader.model
-        notes += f"\nA screen on `{name}` reads each claim first, and clears the plain ones. {LICENCES[name]}\n"
+        notes += f"\nA screen on `{name}` reads each claim first, and clears the plain ones. "
+        notes += f"{LICENCES[name]}\n"
     return checker.with_state(card=card.model_copy(update={"notes": notes}))
 
 

@@ -1,6 +1,6 @@
-"""The tables of docs/methods.md: python -m benchmarks.tables [SECTION...] [SET...] [--published]
+"""The tables of docs/methods.md: python -m benchmarks.tables [SECTION...] [SET...] [--narrow]
 
-The paper's network is narrowed so that two cores finish; --published keeps its size, for a GPU.
+The paper's network has its published size, which wants a GPU; --narrow lets two cores finish.
 lm-polygraph runs from its own environment: set POLYGRAPH_PYTHON to that environment's python.
 """
 

@@ -84,12 +84,12 @@ _NINE_LAYERS = TuningSettings(layers=9, epochs=0.85, learning_rate=3.5e-4, batch
 VERIFIERS = {
     "english": (ENGLISH_ENCODER, _NINE_LAYERS),
     "english-large": (LARGE_ENCODER, TuningSettings(layers=5, epochs=1, batch_tokens=900)),
-    "multilingual": (ENCODER, _NINE_LAYERS),
+    "multilingual": (ENCODER, _NINE_LAYERS.model_copy(update={"epochs": 0.7})),
 }
 SCREENS = {
     "english": (
         SMALL_ENCODER,
-        TuningSettings(layers=12, rank=32, epochs=0.8, learning_rate=4.5e-4, batch_tokens=1280),
+        TuningSettings(layers=12, rank=32, epochs=0.65, learning_rate=4.5e-4, batch_tokens=1280),
     )
 }
 CLAIM_RATES = Rates(false_alarms=0.08, misses=0.08)

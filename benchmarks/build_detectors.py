@@ -81,10 +81,12 @@ _FILTER = (
     f"labelled by script. It and the search for evidence use `{EMBEDDER}` (Apache-2.0).\n\n"
 )
 _NINE_LAYERS = TuningSettings(layers=9, epochs=0.85, learning_rate=3.5e-4, batch_tokens=1280)
+# For mDeBERTa, nine layers on about as many claims did worse on development rows.
+_TOP_LAYERS = TuningSettings(layers=3, rank=32, epochs=0.8, learning_rate=6e-4, batch_tokens=1200)
 VERIFIERS = {
     "english": (ENGLISH_ENCODER, _NINE_LAYERS),
     "english-large": (LARGE_ENCODER, TuningSettings(layers=5, epochs=1, batch_tokens=900)),
-    "multilingual": (ENCODER, _NINE_LAYERS.model_copy(update={"epochs": 0.7})),
+    "multilingual": (ENCODER, _TOP_LAYERS),
 }
 SCREENS = {
     "english": (

@@ -123,7 +123,7 @@ OTHER_LANGUAGES = {
     "scenario-sentences": Source(_of_rare_languages, 1, 0.2, _distinct_sentences),
     "more-sentences": Source(_only_for_calibration, 1, 1, _distinct_sentences),
     "facts": Source(bangla_statements, 1, 0.5),
-    "mushroom": Source(partial(mushroom_contexts, "val"), 1.5, 0.2),
+    "mushroom": Source(partial(mushroom_contexts, "val"), 1.5),
 }
 
 
@@ -185,12 +185,13 @@ LESSONS = {
         Part("mtrag"): 200,
     },
     "multilingual": {
-        _other("scenarios"): 4000,
-        _other("grounded"): 700,
-        _other("mfava-silver"): 450,
+        _other("scenarios"): 3000,
+        _other("grounded"): 1500,
+        _other("mfava-silver"): 900,
         _other("short-replies"): 150,
-        _other("mushroom"): 800,
-        Part("ragtruth-qa"): 800,
+        _other("mushroom"): 500,
+        Part("ragtruth-qa"): 400,
+        Part("scenarios"): 600,
     },
 }
 """How many claims each verifier draws: one core takes one to two hours over each.

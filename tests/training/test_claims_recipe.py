@@ -8,6 +8,7 @@ import pytest
 import haludet
 from haludet import Detector, HaludetError
 from haludet.evaluation.evaluate import evaluate
+from haludet.metrics.classification import auroc
 from haludet.reading.cache import ReadingCache
 from haludet.training import claim_scale, claims, tuning
 from haludet.training.recipes import RECIPES
@@ -128,7 +129,8 @@ def test_a_screen_spares_the_verifier_the_plain_claims(model, monkeypatch, tmp_p
     haludet.train(ROWS, model("deberta"), recipe).save_pretrained(tmp_path / "screened")
     detector = Detector.from_pretrained(tmp_path / "screened")
     assert model("xlm-roberta") in [spec.model for spec in detector.readers()]
-    assert evaluate(detector, FRESH).answers["all"]["auroc"].value > 0.95
+    chances = np.array([verdict.probability for verdict in detector.check_many(FRESH)])
+    assert auroc(np.array([row["label"] for row in FRESH]), chances) > 0.95
     verifier = detector.checkers[0].models.verifier
     assert 0 < verifier.reader.tokens_run < 0.5 * verifier.screen.reader.tokens_run
 

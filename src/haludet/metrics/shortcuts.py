@@ -63,7 +63,7 @@ def surface_model() -> Any:
 
 def _text_model() -> Any:
     hashing = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 4), n_features=2**16)
-    return make_pipeline(hashing, LogisticRegression(solver="liblinear", random_state=0))
+    return make_pipeline(hashing, LogisticRegression(solver="newton-cg"))
 
 
 def _cross_validated(model: Any, inputs: Array, labels: Array, groups: Array) -> Array:

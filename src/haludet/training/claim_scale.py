@@ -15,9 +15,9 @@ from haludet.records.record import Record
 from haludet.training.examples import chance_wrong, wrong_characters
 
 _FEWEST_DOUBTED = 200
-_LOST_SHARE = 0.03
+_LOST_SHARE = 0.005
 """Of the claims that the main verifier calls wrong, the most that a screen may clear."""
-_WORTH_CLEARING = 0.45
+_WORTH_CLEARING = 0.35
 """A screen takes about a third of the main verifier's time, so it must clear this share of claims."""
 _FEWEST_WRONG = 10
 _PULL = 10

@@ -135,7 +135,7 @@ def test_a_real_server_is_asked_and_its_reply_is_obeyed_or_distrusted(
     bundled, real_llm, monkeypatch
 ):
     monkeypatch.setattr(judge, "_DOUBTFUL", (-99, 99))
-    monkeypatch.setattr(judge, "_ROOM_TO_THINK", 24)
+    monkeypatch.setattr(judge, "_REPLY_TOKENS", 24)
     replies, ruling = [], judge._ruling
     monkeypatch.setattr(judge, "_ruling", lambda *given: replies.append(given) or ruling(*given))
     detector = Detector("english", [bundled.members["english"].checkers[1].with_state()])

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from haludet.arrays import Array
-from haludet.metrics.spans import runs
+from haludet.metrics.spans import paint, runs
 from haludet.probing.spans.decoding import as_profile, best_for_iou, whole_graphemes
 from haludet.records.verdict import Span, Verdict
 
@@ -11,17 +10,11 @@ _LEAST_BY_WORDING = 0.05
 """So that the wording alone can't excuse what the evidence contradicts."""
 
 
-def _by_character(verdict: Verdict) -> Array:
-    chances = np.zeros(len(verdict.answer))
-    for start, end, chance in verdict.profile:
-        chances[start:end] = chance
-    return chances
-
-
 def with_joined_spans(by_evidence: Verdict, by_wording: Verdict) -> Verdict:
     """A geometric mean, in which text that the evidence supports stays unmarked however it looks."""
     answer = by_evidence.answer
-    both = _by_character(by_evidence) * _by_character(by_wording).clip(_LEAST_BY_WORDING)
+    evidence, wording = (paint(len(answer), each.profile) for each in (by_evidence, by_wording))
+    both = evidence * wording.clip(_LEAST_BY_WORDING)
     if not both.any():
         return by_evidence
     chances = whole_graphemes(answer, np.sqrt(both))
